@@ -1,0 +1,1 @@
+"""Condition monitoring for a rail fleet."""

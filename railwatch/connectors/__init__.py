@@ -1,0 +1,1 @@
+"""Kafka, InfluxDB and files."""

@@ -1,0 +1,1 @@
+"""The pure pipeline: no I/O, no clock, no asyncio."""

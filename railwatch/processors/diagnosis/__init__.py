@@ -1,0 +1,1 @@
+"""Waveform diagnosis: wavelet packet, PCA, wavelet neural network."""

@@ -1,0 +1,1 @@
+"""Health assessment: index weights and the weighted SVM."""

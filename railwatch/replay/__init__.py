@@ -1,0 +1,1 @@
+"""The pipeline over finite input: Kafka history and files."""

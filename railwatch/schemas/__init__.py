@@ -1,0 +1,1 @@
+"""Typed data: messages, results and settings."""

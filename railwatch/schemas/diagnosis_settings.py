@@ -1,0 +1,49 @@
+"""Settings of waveform diagnosis."""
+
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from pydantic import Field
+
+from railwatch.schemas.base import Section
+
+
+class FaultLimits(Section):
+    """Where a measurement becomes a fault."""
+
+
+class UnitSettings(Section):
+    """How one unit is diagnosed."""
+
+    nominal_voltage_v: float = Field(220.0, gt=0)
+    nominal_frequency_hz: float = Field(50.0, gt=0)
+    window_s: float = Field(1.0, ge=0.1, le=10)
+    model: Path | None = None
+    channels: tuple[str, ...] = ()
+    limits: FaultLimits = FaultLimits()
+
+
+class UnitRule(UnitSettings):
+    """Overrides for the units that match its shell-style patterns."""
+
+    vehicles: tuple[str, ...] = ("*",)
+    units: tuple[str, ...] = ("*",)
+
+    def matches(self, vehicle: str, unit: str) -> bool:
+        return any(fnmatchcase(vehicle, pattern) for pattern in self.vehicles) and any(
+            fnmatchcase(unit, pattern) for pattern in self.units
+        )
+
+
+class DiagnosisSettings(UnitSettings):
+    """The fleet's defaults, and rules of which the first match applies."""
+
+    rules: tuple[UnitRule, ...] = ()
+
+    def resolved(self, rule: UnitRule | None = None) -> UnitSettings:
+        """The defaults, with whatever the rule sets in their place."""
+        names = set(UnitSettings.model_fields)
+        values = self.model_dump(include=names)
+        overrides = rule.model_dump(include=names, exclude_unset=True) if rule else {}
+        limits = values["limits"] | overrides.get("limits", {})
+        return UnitSettings(**values | overrides | {"limits": limits})

@@ -1,0 +1,1 @@
+"""Seeded signals and fleets, with their ground truth."""
