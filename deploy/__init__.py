@@ -1,0 +1,1 @@
+"""Runs real Kafka and InfluxDB on this machine, without containers. Start at stack.py."""
