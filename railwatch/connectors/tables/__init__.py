@@ -1,0 +1,1 @@
+"""Delimited text, as instruments, people and spreadsheets save it."""
