@@ -6,6 +6,19 @@ NORMAL = "normal"
 OFF = "off"
 UNKNOWN = "unknown"
 
+# The built-in model's faults, most severe first.
+FAULTS = (
+    "interruption",
+    "sag",
+    "swell",
+    "voltage_fluctuation",
+    "frequency_variation",
+    "pulse_transient",
+    "oscillatory_transient",
+    "harmonics",
+    "unbalance",
+)
+
 
 class Verdict(msgspec.Struct, frozen=True, gc=False):
     """What a model says of one window. A measurement that the window can't show is None."""
@@ -19,7 +32,7 @@ class Verdict(msgspec.Struct, frozen=True, gc=False):
     frequency_hz: float | None
     thd_pct: float | None
     unbalance_pct: float | None
-    band_energies: tuple[float, ...]  # eight shares that sum to 1, low to high frequency
+    band_energies: tuple[float, ...]  # eight shares, low to high frequency; zeros for silence
     focus_s: float = 0.0  # where in the window the fault shows best
     notes: tuple[str, ...] = ()  # what this rate or length can't show
 

@@ -2,14 +2,31 @@
 
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from railwatch.schemas.base import Section
 
 
 class FaultLimits(Section):
-    """Where a measurement becomes a fault."""
+    """Where a measurement becomes a fault. Per unit means of nominal rms, or of nominal peak."""
+
+    interruption_pu: float = Field(0.1, gt=0, lt=1)  # all phases' rms below this; also `off`
+    sag_pu: float = Field(0.9, gt=0, lt=1)
+    swell_pu: float = Field(1.1, gt=1)
+    fluctuation_pct: float = Field(2.0, gt=0)  # the amplitude of a 2-25 Hz modulation
+    frequency_pct: float = Field(2.0, gt=0)
+    pulse_pu: float = Field(0.2, gt=0)
+    oscillation_pu: float = Field(0.2, gt=0)
+    thd_pct: float = Field(8.0, gt=0)
+    unbalance_pct: float = Field(2.0, gt=0)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.interruption_pu >= self.sag_pu:
+            raise ValueError("interruption_pu must be below sag_pu")
+        return self
 
 
 class UnitSettings(Section):
