@@ -1,7 +1,6 @@
 """One Apache Kafka node in KRaft mode, run from the jars that pom.xml names."""
 
 import hashlib
-import os
 import subprocess
 import tempfile
 import uuid
@@ -9,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from deploy.credentials import ADMIN, USER, Credentials
-from deploy.server import HOST, Server, StartFailed, Unavailable, program
+from deploy.server import CACHE, HOST, Server, StartFailed, Unavailable, program
 from railwatch.schemas.servers import KafkaSettings
 
 POM = Path(__file__).with_name("pom.xml")
@@ -47,13 +46,12 @@ SINGLE_NODE = {
 
 def fetch_jars() -> Path:
     """The folder of Kafka's jars in the user's cache, which Maven fills once per pom."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "railwatch")
-    jars = cache / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    jars = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
     if jars.is_dir():
         return jars
     maven = [program("mvn", "maven"), "--batch-mode", "--quiet", f"--file={POM}"]
-    cache.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache) as scratch:
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         fetched = Path(scratch, "jars")
         goal = ["dependency:copy-dependencies", f"-DoutputDirectory={fetched}"]
         result = subprocess.run(maven + goal, capture_output=True, text=True)

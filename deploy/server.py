@@ -19,6 +19,7 @@ from itertools import islice
 from pathlib import Path
 
 HOST = "127.0.0.1"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "railwatch")
 START_TIMEOUT_S = 180
 STOP_TIMEOUT_S = 60
 
@@ -32,7 +33,7 @@ class StartFailed(Exception):
 
 
 def program(name: str, debian_package: str) -> str:
-    path = shutil.which(name)
+    path = shutil.which(name) or shutil.which(name, path=CACHE / "bin")
     if path is None:
         raise Unavailable(f"{name} is not on PATH (on Debian: apt-get install {debian_package})")
     return path

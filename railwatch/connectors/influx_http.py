@@ -12,6 +12,7 @@ from railwatch.connectors.tls import client_context
 from railwatch.schemas.servers import InfluxSettings
 
 TIMEOUTS_MS = (5_000, 60_000)  # to connect, and for each part of the answer
+LONGEST_RETRY_AFTER_S = 3600
 MAX_CAUSE_CHARACTERS = 400
 NO_ANSWER = 0
 
@@ -109,6 +110,6 @@ def _message(body: bytes) -> str:
 
 def _seconds(retry_after: str | None) -> float:
     try:
-        return Retry().parse_retry_after(retry_after or "0")
+        return min(Retry().parse_retry_after(retry_after or "0"), LONGEST_RETRY_AFTER_S)
     except InvalidHeader:
         return 0.0
