@@ -21,11 +21,11 @@ TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{0,249}$")]
 
 class KafkaSettings(Section):
     brokers: str = "127.0.0.1:9092"  # comma-separated
-    group: str = Field("railwatch", pattern=r"^[A-Za-z0-9._-]{1,200}$")
+    group: str = Field(default="railwatch", pattern=r"^[A-Za-z0-9._-]{1,200}$")
     waveforms_topic: TopicName = "fleet.waveforms"  # "" for a fleet without waveforms
     readings_topic: TopicName = "fleet.readings"
     episodes_topic: TopicName = "fleet.episodes"
-    dead_letter_topic: TopicName = Field("fleet.rejected", min_length=1)
+    dead_letter_topic: TopicName = Field(default="fleet.rejected", min_length=1)
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"
     username: str = ""
@@ -77,7 +77,7 @@ class KafkaSettings(Section):
 class InfluxSettings(Section):
     url: str = "http://127.0.0.1:8086"
     api: Literal["v1", "v2"] = "v1"  # of writes: /write, or /api/v2/write
-    database: str = Field("railwatch", min_length=1)  # on 2.x, the bucket
+    database: str = Field(default="railwatch", min_length=1)  # on 2.x, the bucket
     retention_policy: str = ""
     org: str = ""
     username: str = ""
