@@ -1,6 +1,7 @@
 """Chooses the reader for a file."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from railwatch.connectors.recordings.recording import Recording
@@ -8,6 +9,7 @@ from railwatch.connectors.tables.errors import naming
 from railwatch.connectors.tables.options import TextOptions
 from railwatch.schemas.errors import RailwatchError
 
+_PARTS = (".dat", ".hdr", ".inf")  # of a COMTRADE recording, beside its .cfg
 _SUFFIXES = (".wav", ".wave", ".cfg", ".cff", ".csv", ".tsv", ".txt", ".asc", ".lvm", ".dat")
 
 
@@ -28,6 +30,12 @@ def is_recording(path: Path) -> bool:
     return suffix != ".dat" or sibling(path, ".cfg") is None
 
 
+def distinct_recordings(paths: Sequence[Path]) -> list[Path]:
+    """Without the other parts of each COMTRADE .cfg among them, which `folder/*` names too."""
+    cfgs = {path.with_suffix("") for path in paths if path.suffix.lower() == ".cfg"}
+    return [p for p in paths if p.suffix.lower() not in _PARTS or p.with_suffix("") not in cfgs]
+
+
 def read_recording(
     path: Path,
     sample_rate_hz: float | None = None,
@@ -45,7 +53,7 @@ def read_recording(
         if not path.is_file():
             raise RailwatchError("not a file; name the recordings themselves")
         suffix = path.suffix.lower()
-        cfg = sibling(path, ".cfg") if suffix in (".dat", ".hdr", ".inf") else None
+        cfg = sibling(path, ".cfg") if suffix in _PARTS else None
         # Each reader's library takes a good part of a second to load.
         if suffix in (".wav", ".wave"):
             from railwatch.connectors.recordings.wav import read_wav
@@ -63,4 +71,5 @@ def read_recording(
         if not recording.length:
             raise RailwatchError("the recording has no samples")
         recording = recording.at_rate(sample_rate_hz) if sample_rate_hz else recording
+        recording = replace(recording, path=path)
         return recording.with_channels(channels) if channels else recording

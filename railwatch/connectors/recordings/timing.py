@@ -55,7 +55,7 @@ def placed(stretches: list[Stretch], times: Spool) -> tuple[Stretch, ...]:
     for stretch in stretches[1:]:
         before = result[-1]
         elapsed_s = float(_at(times, stretch.start) - _at(times, before.start))
-        start_s = max(before.end_s, round(before.start_s + elapsed_s, 9))
+        start_s = round(max(before.end_s, before.start_s + elapsed_s), 12)
         result.append(Stretch(stretch.start, stretch.stop, start_s, stretch.sample_rate_hz))
     return tuple(result)
 
