@@ -4,6 +4,17 @@ import msgspec
 
 # Healthiest first. A level's number is its position plus one; `unknown` is 0.
 LEVELS = ("better", "good", "ordinary", "bad", "worse")
+UNKNOWN_LEVEL = "unknown"
+# Level k has the scores from EDGES[k + 1] up to EDGES[k], as shares of 100.
+EDGES = (1.0, 0.875, 0.625, 0.375, 0.125, 0.0)
+ACTIONS = {
+    "better": "The maintenance interval may be lengthened",
+    "good": "Keep to the maintenance schedule",
+    "ordinary": "Move up the maintenance queue",
+    "bad": "Maintain at the earliest opportunity",
+    "worse": "Repair or replace now",
+    UNKNOWN_LEVEL: "Restore the missing readings",
+}
 
 
 class ComponentHealth(msgspec.Struct, frozen=True, gc=False):
@@ -17,6 +28,7 @@ class IndexHealth(msgspec.Struct, frozen=True, gc=False):
     value: float  # the reading behind `r`, in the index's own unit
     r: float  # 1 is ideal, 0 is at or past the failure limit
     excursions: int  # samples in the window that reached r = 0
+    component: str = ""
 
 
 class Trend(msgspec.Struct, frozen=True, gc=False):
@@ -47,3 +59,4 @@ class Assessment(msgspec.Struct, frozen=True, gc=False):
     trends: tuple[Trend, ...]
     published_level: str  # the published model's, for comparison only
     model_id: str  # of the profile and the settings behind the verdict
+    running: bool = True  # False where the profile has conditions and none was met: parked

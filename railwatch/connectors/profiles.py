@@ -1,0 +1,49 @@
+"""Reads and writes profiles."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import tomli_w
+
+from railwatch.connectors.settings_file import read_toml, validated
+from railwatch.processors.health.weights import check_judgments
+from railwatch.schemas.errors import RailwatchError
+from railwatch.schemas.health_settings import HealthSettings
+from railwatch.schemas.profile import PROFILE_FORMAT, Profile
+
+if TYPE_CHECKING:
+    from railwatch.processors.health.assessors import Assessors
+
+BUILT_IN = Path(__file__).parent.parent / "profiles" / "traction.toml"
+
+
+def load_profile(path: Path | None = None) -> Profile:
+    """The profile at `path`, or the built-in one."""
+    path = path or BUILT_IN
+    values = read_toml(path)
+    if "format" not in values:
+        raise RailwatchError(f"{path}: a profile starts with `format = {PROFILE_FORMAT}`")
+    if values["format"] != PROFILE_FORMAT:
+        raise RailwatchError(
+            f"{path}: profile format {values['format']!r}; this version reads {PROFILE_FORMAT}"
+        )
+    profile = validated(Profile, values, str(path))
+    try:
+        check_judgments(profile)
+    except RailwatchError as error:
+        raise RailwatchError(f"{path}: {error}") from None
+    return profile
+
+
+def save_profile(profile: Profile, path: Path) -> None:
+    values = profile.model_dump(mode="json", exclude_defaults=True)
+    path.write_text(tomli_w.dumps(values), encoding="utf-8")
+
+
+def load_assessors(settings: HealthSettings) -> "Assessors":
+    """The profiles that `settings` names, with their SVMs fitted."""
+    # Numba and scikit-learn take a second to import, and reading a profile needs neither.
+    from railwatch.processors.health.assessors import Assessors
+
+    paths = dict.fromkeys([settings.profile, *(rule.profile for rule in settings.rules)])
+    return Assessors(settings, {path: load_profile(path) for path in paths})
