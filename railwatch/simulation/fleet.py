@@ -68,16 +68,19 @@ class Fleet:
     nominal_voltage_v: float = 220.0
     nominal_frequency_hz: float = 50.0
     tunnels: bool = True
+    prefix: str = "T"  # of the vehicles' names
     endless: bool = False  # go on past `duration_s`, which then only places the faults
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():
             if not low <= getattr(self, name) <= high:
-                raise RailwatchError(f"a simulated fleet's {name} must be from {low} to {high}")
+                raise RailwatchError(f"a simulated fleet's {name} must be from {low:,} to {high:,}")
+        if not 0 <= self.start_ns < 2**62:
+            raise RailwatchError("a simulated fleet must start between 1970 and 2115")
 
     @cached_property
     def names(self) -> list[str]:
-        return [f"T{number:03}" for number in range(1, self.vehicles + 1)]
+        return [f"{self.prefix}{number:03}" for number in range(1, self.vehicles + 1)]
 
     @cached_property
     def truth(self) -> list[Planted]:
@@ -112,12 +115,12 @@ class Fleet:
         """What decoding `records("readings")` gives, many times faster."""
         return (batch for batch, _ in self._readings())
 
-    def inverter(self, vehicle: int) -> Inverter:
+    def _inverter(self, vehicle: int, fault: Planted | None) -> Inverter:
         return Inverter(
             self._rng(1, vehicle),
             self._timetable,
             vehicle,
-            self._faults("waveform").get(vehicle),
+            fault,
             self.start_ns,
             self.sample_rate_hz,
             self._noise,
@@ -138,7 +141,8 @@ class Fleet:
         return [str(number + 1) for number in range(self.drives)] if self.drives > 1 else [""]
 
     def _faults(self, kind: str) -> dict[int, Planted]:
-        return {int(fault.vehicle[1:]) - 1: fault for fault in self.truth if fault.kind == kind}
+        numbers = {name: number for number, name in enumerate(self.names)}
+        return {numbers[fault.vehicle]: fault for fault in self.truth if fault.kind == kind}
 
     @cached_property
     def _timetable(self) -> Timetable:
@@ -220,12 +224,12 @@ class Fleet:
     def _waveform_messages(self) -> Iterator[Message]:
         if not self._inverters:
             return
-        inverters = [self.inverter(vehicle) for vehicle in range(self._inverters)]
+        faulty = self._faults("waveform")
+        inverters = [self._inverter(one, faulty.get(one)) for one in range(self._inverters)]
         rate_hz, size = self.sample_rate_hz, inverters[0].block_samples
         length = round(self.chunk_s * rate_hz)
         total = math.inf if self.endless else round(self.duration_s * rate_hz)
         # Some gateways don't know the command, but lost output only shows where they do.
-        faulty = self._faults("waveform")
         knows_command = [vehicle % 3 < 2 or vehicle in faulty for vehicle in range(self.vehicles)]
         # Chunks that share a block come one after another, but a backlog comes beside live ones.
         kept = 2 if length % size else 0
