@@ -11,6 +11,7 @@ from deploy.server import StartFailed, Unavailable, free_ports
 from deploy.stack import Stack
 from railwatch.connectors import kafka
 from railwatch.connectors.influx import Influx
+from tests.servers import unavailable
 
 
 def test_killed_servers_come_back_with_their_data(own_stack):
@@ -53,3 +54,13 @@ def test_a_missing_program_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr("deploy.server.CACHE", tmp_path)
     with pytest.raises(Unavailable, match="apt-get install influxdb"):
         Stack(tmp_path).start()
+
+
+@pytest.mark.parametrize(
+    ("ci", "outcome"), [("", pytest.skip.Exception), ("true", pytest.fail.Exception)]
+)
+def test_a_missing_server_is_a_skip_except_in_ci(monkeypatch, ci, outcome):
+    monkeypatch.setenv("CI", ci)
+    with pytest.raises(BaseException, match="no java") as raised:
+        unavailable("no java")
+    assert raised.type is outcome
