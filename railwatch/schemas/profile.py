@@ -1,5 +1,6 @@
 """A profile: the components of a vehicle, their indexes, limits and weights."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
@@ -12,6 +13,7 @@ from railwatch.schemas.base import Section
 PROFILE_FORMAT = 1
 MAX_INDEXES = 1000
 DAY_S = 86_400
+DEFAULT_AGE_S = 600
 
 
 def _ratio(entry: object) -> object:
@@ -39,11 +41,18 @@ class Condition(Section):
     at_least: Limit | None = None
     at_most: Limit | None = None
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return (
+            -math.inf if self.at_least is None else self.at_least,
+            math.inf if self.at_most is None else self.at_most,
+        )
+
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
         if self.at_least is None and self.at_most is None:
             raise ValueError("give at_least, at_most or both")
-        if self.at_least is not None and self.at_most is not None and self.at_least > self.at_most:
+        if self.bounds[0] > self.bounds[1]:
             raise ValueError("at_least is above at_most")
         return self
 
@@ -59,7 +68,7 @@ class Index(Section):
     ideal_high: Limit | None = None
     fail_high: Limit | None = None
     aggregate: Literal["sustained", "minimum"] = "sustained"
-    max_age_s: Seconds = 600
+    max_age_s: Seconds = DEFAULT_AGE_S
     when: Condition | None = None
     hold_s: Seconds = 14 * DAY_S  # how long a value lasts while `when` is unmet
     weight: Weight | None = None
@@ -69,7 +78,7 @@ class Index(Section):
     @property
     def limits(self) -> tuple[float, float, float, float]:
         """From low to high, infinite on an open side."""
-        low, high = float("-inf"), float("inf")
+        low, high = -math.inf, math.inf
         return (
             low if self.fail_low is None else self.fail_low,
             low if self.ideal_low is None else self.ideal_low,

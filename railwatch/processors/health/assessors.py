@@ -3,14 +3,14 @@
 import hashlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import cycle, islice, repeat
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
 
 from railwatch.processors.health.column_names import ColumnNames
 from railwatch.processors.health.scoring import Scorer
-from railwatch.processors.health.tables import NONE, RULE, Table
+from railwatch.processors.health.tables import NONE, RULE, Table, profile_rules
 from railwatch.processors.health.weights import profile_weights
 from railwatch.schemas.health import (
     ACTIONS,
@@ -22,7 +22,7 @@ from railwatch.schemas.health import (
     Trend,
 )
 from railwatch.schemas.health_settings import HealthSettings
-from railwatch.schemas.profile import Index, Profile
+from railwatch.schemas.profile import Profile
 from railwatch.schemas.stream import NS_PER_S
 
 METHOD_VERSION = 1  # part of every model id; raise it when the same input can give another result
@@ -47,9 +47,7 @@ class Assessor:
         )
         column = {code: position for position, code in enumerate(codes)}
         self.columns = np.array([column[code] for code in self.codes])
-        self.rules = np.zeros(len(codes), RULE)
-        self.rules["max_age_ns"] = Index.model_fields["max_age_s"].default * NS_PER_S
-        self.rules[self.columns] = [_rule(index, column) for index in profile.indexes]
+        self.rules = profile_rules(profile, codes)
         self._components = [component.name for component in profile.components]
         self._owners = [part.name for part in profile.components for _ in part.indexes]
         self._always_runs = not any(index.when for index in profile.indexes)
@@ -152,7 +150,7 @@ class Assessors:
         forecasts: Iterable[Sequence[float]],
     ) -> list[Assessment]:
         """Each window's result by the member at its place in `positions`."""
-        trends: list[tuple[Trend, ...]] = list(repeat((), len(headings)))
+        trends: list[tuple[Trend, ...]] = [()] * len(headings)
         for job, code, *forecast in forecasts:
             trends[int(job)] += (Trend(self.codes[int(code)], *forecast),)
         if len(self.members) == 1:
@@ -165,20 +163,6 @@ class Assessors:
             )
             results.update(zip(jobs, assessed, strict=True))
         return [results[job] for job in range(len(headings))]
-
-
-def _rule(index: Index, column: Mapping[str, int]) -> tuple[object, ...]:
-    when = index.when
-    return (
-        *index.limits,
-        -math.inf if when is None or when.at_least is None else when.at_least,
-        math.inf if when is None or when.at_most is None else when.at_most,
-        round(index.max_age_s * NS_PER_S),
-        round(index.hold_s * NS_PER_S),
-        column[when.reading] if when else NONE,
-        True,
-        index.aggregate == "sustained",
-    )
 
 
 def _digest(*parts: object) -> str:

@@ -1,7 +1,12 @@
 """The records that the compiled fold works on."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
+
+from railwatch.schemas.profile import DEFAULT_AGE_S, Profile
+from railwatch.schemas.stream import NS_PER_S
 
 Table = NDArray[np.void]
 
@@ -108,3 +113,21 @@ TREND = _record(
 )
 
 POINT = _record(day=np.float32, mean=np.float32)
+
+
+def profile_rules(profile: Profile, codes: Sequence[str]) -> Table:
+    """A RULE for each of `codes`, which include the profile's own."""
+    column = {code: position for position, code in enumerate(codes)}
+    rules = np.zeros(len(codes), RULE)
+    rules["max_age_ns"] = DEFAULT_AGE_S * NS_PER_S
+    for index in profile.indexes:
+        rules[column[index.code]] = (
+            *index.limits,
+            *(index.when.bounds if index.when else (-np.inf, np.inf)),
+            round(index.max_age_s * NS_PER_S),
+            round(index.hold_s * NS_PER_S),
+            column[index.when.reading] if index.when else NONE,
+            True,
+            index.aggregate == "sustained",
+        )
+    return rules

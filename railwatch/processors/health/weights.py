@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from railwatch.processors.health.combination import Combination, Floats, combine
@@ -14,7 +15,6 @@ RANDOM_INDEX = (0, 0, 0.58, 0.90, 1.12, 1.24, 1.32, 1.41, 1.45, 1.49)
 MAX_CONSISTENCY_RATIO = 0.1
 RECIPROCAL_TOLERANCE = 0.05  # lets 0.33 stand for 1/3
 GREY_RESOLUTION = 0.5
-MIN_FIT_ROWS = 30
 
 
 class Priorities(NamedTuple):
@@ -35,6 +35,19 @@ class ComponentWeights(NamedTuple):
     @property
     def combined(self) -> Floats:
         return self.combination.weights if self.combination else self.ahp
+
+
+class WeightRow(msgspec.Struct, frozen=True):
+    """One index's weights: within its component by each method, then in the whole system."""
+
+    component: str
+    code: str
+    name: str
+    ahp: float
+    entropy: float | None
+    grey: float | None
+    combined: float
+    system: float
 
 
 def ahp(judgments: Judgments) -> Priorities:
@@ -127,26 +140,21 @@ def _component_weights(component: Component, share: float) -> ComponentWeights:
     return ComponentWeights(share, stated, entropy, grey, combination)
 
 
-def refitted(profile: Profile, r: Floats) -> Profile:
-    """`profile` with entropy and grey weights from `r`: (rows, indexes), NaN where missing."""
-    sizes = np.cumsum([len(part.indexes) for part in profile.components])
-    parts = []
-    for part, block in zip(profile.components, np.split(r, sizes[:-1], axis=1), strict=True):
-        complete = block[~np.isnan(block).any(axis=1)]
-        if len(complete) < MIN_FIT_ROWS:
-            raise RailwatchError(
-                f"{part.name}: weights need {MIN_FIT_ROWS} rows with a value for each of its "
-                f"indexes, and the readings have {len(complete)}"
-            )
-        fitted = zip(part.indexes, entropy_weights(complete), grey_weights(complete), strict=True)
-        indexes = tuple(
-            index.model_copy(
-                update={"entropy_weight": round(float(e), 6), "grey_weight": round(float(g), 6)}
-            )
-            for index, e, g in fitted
+def weight_rows(profile: Profile) -> list[WeightRow]:
+    return [
+        WeightRow(
+            part.name,
+            index.code,
+            index.name,
+            float(weights.ahp[k]),
+            None if weights.entropy is None else float(weights.entropy[k]),
+            None if weights.grey is None else float(weights.grey[k]),
+            float(weights.combined[k]),
+            float(weights.combined[k] * weights.share),
         )
-        parts.append(part.model_copy(update={"indexes": indexes}))
-    return profile.model_copy(update={"components": tuple(parts)})
+        for part, weights in zip(profile.components, profile_weights(profile), strict=True)
+        for k, index in enumerate(part.indexes)
+    ]
 
 
 def _stated(judgments: Judgments | None, weights: Sequence[float | None]) -> Floats:

@@ -1,0 +1,75 @@
+"""`railwatch limits`: a profile proposed from a healthy period."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from railwatch.cli.file_options import DateOrder, Decimal, Encoding, Timezone
+from railwatch.cli.options import Config, Json
+from railwatch.cli.output import note, print_json, print_table, progress
+from railwatch.schemas.errors import RailwatchError
+
+
+def command(
+    healthy: Annotated[Path, typer.Argument(help="A table of readings from a healthy period.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="Write the profile here.")],
+    profile: Annotated[
+        Path | None,
+        typer.Option(help="Keep this profile's tree, conditions and weights; set only its limits."),
+    ] = None,
+    config: Config = None,
+    as_json: Json = False,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    date_order: DateOrder = None,
+    timezone: Timezone = None,
+) -> None:
+    """Propose a ready-to-use profile from a healthy period of readings."""
+    from railwatch.connectors.profiles import load_profile, save_profile
+    from railwatch.connectors.readings_table import read_readings
+    from railwatch.connectors.settings_file import load_settings
+    from railwatch.connectors.tables.options import TextOptions
+    from railwatch.processors.health.column_names import ColumnNames
+    from railwatch.processors.health.limits import FALSE_ALARM_SHARE, propose_profile
+    from railwatch.schemas.stream import NS_PER_S
+
+    if output.exists() and output.samefile(healthy):
+        raise RailwatchError(f"{output}: the profile would overwrite the readings")
+    window_ns = round(load_settings(config).health.window_s * NS_PER_S)
+    template = load_profile(profile)
+    names = ColumnNames([template])
+    with progress(healthy.name) as advance:
+        batch = read_readings(
+            healthy,
+            TextOptions(encoding, decimal, date_order, timezone),
+            code_for=names.match if profile else None,
+            note=note,
+            progress=advance,
+        )
+    matched = tuple(names.match(column) or column for column in batch.codes)
+    is_traction = not profile and sorted(matched) == sorted(template.readings)
+    if is_traction:
+        batch.codes = matched
+        note("These are the built-in profile's indexes, so its tree and conditions are kept.")
+    kept = template if profile or is_traction else None
+    try:
+        proposal = propose_profile(batch, window_ns, output.stem[:200], kept)
+    except RailwatchError as error:
+        raise RailwatchError(f"{healthy}: {error}") from None
+    save_profile(proposal.profile, output)
+
+    for code, reason in proposal.skipped.items():
+        note(f"{code} {'keeps its limits' if kept else 'is left out'}: {reason}.")
+    keys = ("code", "fail_low", "ideal_low", "ideal_high", "fail_high")
+    rows = [{key: getattr(index, key) for key in keys} for index in proposal.profile.indexes]
+    if as_json:
+        print_json(rows)
+    else:
+        print_table(keys, (list(row.values()) for row in rows))
+    note(
+        f"Wrote {output} from {proposal.windows:,} windows. Of those held out in turn, "
+        f"{proposal.false_alarm_share:.1%} were rated ordinary or below."
+    )
+    if proposal.false_alarm_share > FALSE_ALARM_SHARE:
+        note("Parts of this period are unlike the rest: a longer one would give safer limits.")
