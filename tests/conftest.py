@@ -2,12 +2,13 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 pytest_plugins = ["tests.servers"]
 
 settings.register_profile(
     "seeded",
+    phases=[Phase.explicit, Phase.generate],  # shrinking signals takes minutes
     derandomize=True,
     deadline=None,
     max_examples=50,

@@ -1,0 +1,19 @@
+"""Settings of the process itself, for the commands that move many records."""
+
+import ctypes
+import gc
+import platform
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def tune_process() -> None:
+    """Call once everything is loaded."""
+    # Batches are short-lived and hold no cycles; the default threshold rescans them constantly.
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 20)
+    if platform.libc_ver()[0] == "glibc":
+        # Otherwise every fetch buffer is mapped, faulted in page by page, and unmapped.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
