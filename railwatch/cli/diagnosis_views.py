@@ -85,7 +85,7 @@ def _row(run: Sequence[FileWindow]) -> list[object]:
 
     verdict = run[0].verdict
     return [
-        f"{round(run[0].start_s, 3):.10g}–{round(run[-1].start_s + run[-1].duration_s, 3):.10g}",
+        f"{round(run[0].start_s, 3):.10g}-{round(run[-1].start_s + run[-1].duration_s, 3):.10g}",
         ", ".join(verdict.faults) or verdict.label,
         f"{min(measured('confidence')):.2f}",
         _span(measured("rms_min_pu", "rms_max_pu"), 2),
@@ -97,4 +97,4 @@ def _row(run: Sequence[FileWindow]) -> list[object]:
 
 def _span(values: Sequence[float], digits: int) -> str:
     ends = (min(values), max(values)) if values else ()
-    return "–".join(dict.fromkeys(f"{end:.{digits}f}" for end in ends))
+    return "-".join(dict.fromkeys(f"{end:.{digits}f}" for end in ends))

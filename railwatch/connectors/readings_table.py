@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from railwatch.connectors.readings_table_values import KEY, CodeFor, LongValues, WideValues
 from railwatch.connectors.tables.cells import MAX_HEAD_LINES, read_blocks, read_head
 from railwatch.connectors.tables.errors import naming
 from railwatch.connectors.tables.layout import Layout, Row, layout_by_header, split_unit
-from railwatch.connectors.tables.numbers import LINE, NumberReader, holds_numbers, shown
+from railwatch.connectors.tables.numbers import LINE, shown
 from railwatch.connectors.tables.options import ENCODING_ADVICE, UNDECODED, TextOptions
 from railwatch.connectors.tables.times import read_times
 from railwatch.schemas.errors import RailwatchError
 from railwatch.schemas.stream import ReadingBatch
-
-MAX_INDEXES = 500
 
 # The names that a column of each role may have, the most telling first.
 ROLES = {
@@ -27,10 +27,8 @@ ROLES = {
     "index": ("index", "indexcode", "code", "indexname"),
     "value": ("value", "reading"),
 }
-_KEY = ("vehicle", "drive", "time")
 
 Note = Callable[[str], None]
-CodeFor = Callable[[str], str | None]
 
 
 def read_readings(
@@ -47,10 +45,11 @@ def read_readings(
     every column of numbers is kept under its own name. `note` is told of all that is left out.
     """
     options = options or TextOptions()
+    path = Path(path)
     with naming(path):
         layout = _find_layout(read_head(path, options))
         roles = _roles(layout.names)
-        values = (_LongValues if "index" in roles else _WideValues)(layout, options, code_for)
+        values = (LongValues if "index" in roles else WideValues)(layout, options, code_for)
         parts = []
         for block in read_blocks(path, layout, options, int(roles["time"]), note, progress):
             parts.append(values.read(block, roles).hstack(_identities(block, roles)))
@@ -66,7 +65,8 @@ def read_readings(
             raise RailwatchError(f"nothing in it is an index: {left_out or 'it has no readings'}")
         if left_out:
             note(f"{'matching no index' if code_for else 'not numbers'}, so left out: {left_out}")
-        return _batch(values.widened(rows).sort(*_KEY, LINE), tuple(values.codes))
+        rows = values.widened(rows)
+        return _batch(rows, tuple(values.codes), note)
 
 
 def _roles(names: Row) -> dict[str, str]:
@@ -117,102 +117,41 @@ def _check_names(rows: pl.DataFrame) -> None:
             )
 
 
-class _WideValues:
-    """Takes the values from each block into columns "0", "1"..., one for each of `codes`."""
-
-    def __init__(self, layout: Layout, options: TextOptions, code_for: CodeFor | None) -> None:
-        self.codes: list[str] = []
-        self.left_out: list[str] = []
-        self._names = layout.names
-        self._numbers = NumberReader(layout.separator, options.decimal)
-        self._code_for = code_for
-        self._titles: dict[str, str] | None = None
-
-    def read(self, block: pl.DataFrame, roles: dict[str, str]) -> pl.DataFrame:
-        if self._titles is None:
-            self._titles = self._choose(block, roles)
-        values = self._numbers.read(block, self._titles) if self._titles else None
-        return pl.DataFrame(values, [str(n) for n in range(len(self.codes))], orient="row")
-
-    def widened(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return rows
-
-    def _choose(self, block: pl.DataFrame, roles: dict[str, str]) -> dict[str, str]:
-        titles: dict[str, str] = {}
-        for position, name in enumerate(self._names):
-            column = str(position)
-            if column in roles.values() or not (name or block[column].count()):
-                continue
-            code = self._code_for(name) if self._code_for else holds_numbers(block[column]) and name
-            if not code:
-                self.left_out.append(name or f"column {position + 1}")
-            elif code in self.codes:
-                other = list(titles.values())[self.codes.index(code)]
-                raise RailwatchError(f"columns {other} and {name!r} are both index {code}")
-            else:
-                self._add(code)
-                titles[column] = repr(name)
-        return titles
-
-    def _add(self, code: str) -> None:
-        if len(self.codes) == MAX_INDEXES:
-            raise RailwatchError(f"the table has over {MAX_INDEXES} indexes")
-        self.codes.append(code)
-
-
-class _LongValues(_WideValues):
-    """Takes each row's value and the position of its index among `codes`."""
-
-    def __init__(self, layout: Layout, options: TextOptions, code_for: CodeFor | None) -> None:
-        super().__init__(layout, options, code_for)
-        self._positions: dict[str, int | None] = {}
-
-    def read(self, block: pl.DataFrame, roles: dict[str, str]) -> pl.DataFrame:
-        names = block[roles["index"]]
-        if names.null_count():
-            raise RailwatchError(f"line {block[LINE].filter(names.is_null())[0]} names no index")
-        present = {name: self._position(name) for name in names.unique(maintain_order=True)}
-        positions = names.replace_strict(present, return_dtype=pl.Int32)
-        # What is no index need not be a number.
-        cells = block.select(LINE, pl.when(positions.is_not_null()).then(pl.col(roles["value"])))
-        values = self._numbers.read(cells, {roles["value"]: "'value'"})
-        return pl.DataFrame({"index": positions, "value": values[:, 0]})
-
-    def widened(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """A row for each instant, as one message would carry it, and another for each repeat."""
-        rows = rows.drop_nulls("index").sort(*_KEY, "index", LINE)
-        instant = rows.select(pl.struct(_KEY).rle_id()).to_series().to_numpy().astype(np.int64)
-        index, row = rows["index"].to_numpy(), np.arange(rows.height)
-        is_first = np.r_[True, (np.diff(instant) != 0) | (np.diff(index) != 0)]
-        repeat = row - np.maximum.accumulate(np.where(is_first, row, 0))
-        _, first, target = np.unique(
-            instant * rows.height + repeat, return_index=True, return_inverse=True
-        )
-        values = np.full((len(self.codes), len(first)), np.nan)
-        values[index, target] = rows["value"].to_numpy()
-        wide = rows.select(*_KEY, LINE)[first]
-        return wide.with_columns(pl.Series(str(n), column) for n, column in enumerate(values))
-
-    def _position(self, name: str) -> int | None:
-        if name not in self._positions:
-            code = self._code_for(name) if self._code_for else name
-            if code is None:
-                self.left_out.append(name)
-            elif code not in self.codes:
-                self._add(code)
-            self._positions[name] = None if code is None else self.codes.index(code)
-        return self._positions[name]
-
-
-def _batch(rows: pl.DataFrame, codes: tuple[str, ...]) -> ReadingBatch:
+def _batch(rows: pl.DataFrame, codes: tuple[str, ...], note: Note) -> ReadingBatch:
+    # Sorted apart from the values, which are most of the memory and are then copied only once.
+    keys = rows.select(*KEY, LINE).with_row_index("row").sort(*KEY, LINE)
+    order = keys["row"].to_numpy()
+    values = np.empty((rows.height, len(codes)))
+    for position in range(len(codes)):
+        values[:, position] = rows[str(position)].to_numpy()[order]
     return ReadingBatch(
-        offsets=rows[LINE].to_numpy().astype(np.int64),
-        vehicles=_shared_strings(rows["vehicle"]),
-        drives=_shared_strings(rows["drive"]),
-        times_ns=rows["time"].to_numpy(writable=True),
+        offsets=keys[LINE].to_numpy().astype(np.int64),
+        vehicles=_shared_strings(keys["vehicle"]),
+        drives=_shared_strings(keys["drive"]),
+        times_ns=_distinct_times(keys, values, note),
         codes=codes,
-        values=rows.select(str(n) for n in range(len(codes))).to_numpy(order="c", writable=True),
+        values=values,
     )
+
+
+def _distinct_times(keys: pl.DataFrame, values: NDArray, note: Note) -> NDArray[np.int64]:
+    """Spreadsheets drop seconds. Readings that then share a time must not pass for repeats."""
+    times_ns = keys["time"].to_numpy(writable=True)
+    tied = keys.select(pl.all_horizontal(pl.col(KEY) == pl.col(KEY).shift()).fill_null(False))
+    rows = np.flatnonzero(tied.to_series().to_numpy())
+    differ = np.zeros(len(rows), bool)
+    for column in values.T:
+        differ |= np.abs(column[rows] - column[rows - 1]) > 0
+    if differ.any():
+        row = int(rows[differ.argmax()])
+        note(
+            f"lines {keys[LINE][row - 1]} and {keys[LINE][row]} have the same time and other "
+            "values, so rows that share a time are taken one after another"
+        )
+        firsts = np.arange(len(times_ns))
+        firsts[rows] = 0
+        times_ns += np.arange(len(times_ns)) - np.maximum.accumulate(firsts)
+    return times_ns
 
 
 def _shared_strings(names: pl.Series) -> list[str]:

@@ -70,6 +70,12 @@ def read_delimited(
             raise _uneven()
         notes.append("its times have no steady step, so holes in it can't be found")
     names, units = zip(*(stated.titles(layout, column) for column in columns), strict=True)
+    if text := [
+        n
+        for c, n in enumerate(layout.names)
+        if n and not layout.units[c][-1:].isdigit() and c not in layout.value_columns
+    ]:
+        notes.append(f"not numbers, so left out: {', '.join(map(repr, text))}")
     if any(UNDECODED in name for name in names):
         notes.append(f"a channel's name is not readable text; {ENCODING_ADVICE}")
     return Recording(

@@ -23,7 +23,8 @@ _UNIT = re.compile(
     r"(s|secs?|seconds?|v|volts?|a|amps?|amperes?|g|w|pa|hz)|sequence|pu|%|-|m/s.*|mm/s|°c|units?|",
     re.IGNORECASE,
 )
-_NAME_WITH_UNIT = re.compile(r"(.*?)\s*[(\[]\s*([^()\[\]]*?)\s*[)\]]")
+_CHANNEL = re.compile(r"\d\d?")  # some instruments head a column with just its number
+_NAME_WITH_UNIT = re.compile(r"(.*)[(\[（]([^()\[\]（]*)[)\]）]")
 _NAMES_KEY = re.compile(r"(trace|channel|signal)s? ?(names?)?:?|(source|label|name)s?:?")
 _UNITS_KEY = re.compile(r"(v|y|vertical)? ?units?:?")
 
@@ -49,7 +50,7 @@ def kind_of(cell: str) -> str:
 def split_unit(name: str) -> tuple[str, str]:
     """`Va (kV)` as ("Va", "kV")."""
     match = _NAME_WITH_UNIT.fullmatch(name)
-    return (match[1], match[2]) if match else (name, "")
+    return (match[1].strip(), match[2].strip()) if match else (name, "")
 
 
 def layout_by_header(lines: Sequence[str], is_header: Callable[[Row], bool]) -> Layout | None:
@@ -68,8 +69,8 @@ def layout_by_header(lines: Sequence[str], is_header: Callable[[Row], bool]) -> 
 
 def layout_by_values(lines: Sequence[str], options: TextOptions) -> Layout:
     """The table of numbers that the lines end in, whatever stands above it."""
-    sample = [line for line in lines if re.match(r"[^a-zA-Z]*\d", line)][-ROWS_SAMPLED:]
-    sample = sample or list(lines[-ROWS_SAMPLED:])
+    last = [line for line in lines if line.strip()][-ROWS_SAMPLED:]
+    sample = [line for line in last if re.match(r"[^a-zA-Z]*\d", line)] or last
     separator = max((*SEPARATORS, SPACES), key=lambda mark: _value_characters(sample, mark))
     if not _value_characters(sample, separator):
         separator = ";"  # one column, whose commas are decimal
@@ -90,7 +91,7 @@ def layout_by_values(lines: Sequence[str], options: TextOptions) -> Layout:
 
 def _split(line: str, separator: str) -> Row:
     if separator == SPACES:
-        line = " ".join(line.split())
+        line = re.sub(r"(?<=\w) (?=[(\[])", "", " ".join(line.lstrip("#% ").split()))
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=separator != SPACES), [])
     return [cell.strip() for cell in cells]
 
@@ -119,6 +120,7 @@ def _layout(lines: Sequence[str], sample: Sequence[str], separator: str) -> Layo
         for (column, kind), count in sorted(counts.items())
         if kind in ("number", "stamp") and 2 * count > len(sampled)
     }
+    _refuse_units_in_cells(sampled)
     if not kinds:
         raise RailwatchError(f"no table of numbers in the first {len(lines)} lines")
     columns = tuple(kinds)
@@ -136,19 +138,33 @@ def _layout(lines: Sequence[str], sample: Sequence[str], separator: str) -> Layo
     while (
         first
         and len(rows[first - 1]) > columns[-1]
-        and (fits(first - 1, columns[:1]) or _has_a_hole(rows[first - 1], columns))
+        and (fits(first - 1, columns[:1]) or _is_flawed_data(rows[first - 1], columns))
     ):
         first -= 1
-    names, units = _header([row for row in rows[:first] if any(row)], columns, width)
+    # Names that hold spaces can't be told apart where spaces separate.
+    above = [row for row in rows[:first] if any(row) and (separator != SPACES or len(row) <= width)]
+    names, units = _header(above, columns, width)
     # A named column counts even where its first values are all missing.
     named = (i for i in range(width) if names[i] and not _is_value(units[i]))
     empty = (i for i in named if counts[i, "missing"] * 2 >= len(sampled))
     return Layout(separator, names, units, first, rows, tuple(sorted({*columns, *empty})))
 
 
-def _has_a_hole(row: Row, columns: Sequence[int]) -> bool:
-    cells = [row[column] for column in columns]
-    return bool(cells[0]) and cells[0] != "-" and all(kind_of(cell) != "text" for cell in cells)
+def _is_flawed_data(row: Row, columns: Sequence[int]) -> bool:
+    first, *rest = (row[column] for column in columns)
+    if first not in ("", "-") and kind_of(first) == "missing":
+        return all(kind_of(cell) != "text" for cell in rest)
+    is_label = first and not re.search(r"\d|^#", first)
+    return not is_label and all(map(_is_value, rest)) and not all(map(_CHANNEL.fullmatch, rest))
+
+
+def _refuse_units_in_cells(rows: Sequence[Row]) -> None:
+    """Such a column would pass for text, and be left out."""
+    for cells in zip(*rows[-3:], strict=False):
+        numbers = [_NUMBER.match(cell) for cell in cells]
+        units = [n and cell[n.end() :].strip() for n, cell in zip(numbers, cells, strict=True)]
+        if all(unit and _UNIT.fullmatch(unit) for unit in units):
+            raise RailwatchError(f"cells such as {cells[0]!r} hold a unit; move it to the header")
 
 
 def _header(above: list[Row], columns: Sequence[int], width: int) -> tuple[Row, Row]:
@@ -162,7 +178,7 @@ def _header(above: list[Row], columns: Sequence[int], width: int) -> tuple[Row, 
         cells = [row[column] for column in columns]
         return (
             all(cells[1:] or cells)
-            and not any(_is_value(cell) and not re.fullmatch(r"\d\d?", cell) for cell in cells)
+            and not any(_is_value(cell) and not _CHANNEL.fullmatch(cell) for cell in cells)
             and not any(re.search(r"[:=]\s*\d", cell) for cell in cells)
         )
 

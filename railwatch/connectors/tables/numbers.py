@@ -53,13 +53,15 @@ class NumberReader:
             return numbers
         rows = (numbers.is_null() & cells.is_not_null()).arg_true()
         rest = cells.gather(rows)
-        wrong = ~(rest.str.contains(_pattern(decimal)) | rest.str.to_lowercase().is_in(MISSING))
+        grouped = rest.str.contains(_pattern(decimal))
+        wrong = ~(grouped | rest.str.to_lowercase().is_in(MISSING))
         if wrong.any():
             row = rows.filter(wrong)[0]
             cause = f"line {lines[row]}: {shown(cells[row])} under {title} is not a number"
             if cells[row : row + 1].str.contains(f"{_pattern('point')}|{_pattern('comma')}")[0]:
                 cause += f" with a decimal {decimal}; use one decimal mark, and check --decimal"
             raise RailwatchError(cause)
+        rows, rest = rows.filter(grouped), rest.filter(grouped)
         digits = rest.str.replace_all("−", "-").str.replace_all(rf"[^-+\deE{_MARKS[decimal]}]", "")
         return numbers.scatter(rows, digits.str.replace(",", ".").cast(pl.Float64, strict=False))
 
