@@ -18,6 +18,7 @@ from railwatch.schemas.stream import NS_PER_S
 
 FORMAT = 1
 ABSENT = -1
+BANDS = 8
 # All other measurements are final.
 PROVISIONAL = "provisional"
 STATUS = "worker"
@@ -34,7 +35,7 @@ _VERSION = f"format={FORMAT}i"
 _DIAGNOSIS = (
     "diagnosis%s %s,confidence=%.6g,rms_v=%.6g,rms_min_pu=%.6g,rms_max_pu=%.6g,"
     "frequency_hz=%.6g,thd_pct=%.6g,unbalance_pct=%.6g,"
-    + ",".join(f"band{band}_ppm=%di" for band in range(8))
+    + ",".join(f"band{band}_ppm=%di" for band in range(BANDS))
     + " %d"
 )
 _NO_HEALTH = (
@@ -219,6 +220,7 @@ def _episode_lines(episode: Episode, run: str) -> Iterator[str]:
         f"episode{tags(fault=episode.fault, kind=episode.kind, **identity)} "
         f"state={string(episode.state)},severity={string(episode.severity)},"
         f"open_severity={open_severity}i,muted={_boolean(episode.muted)},"
+        f"alert_severity={0 if episode.muted else open_severity}i,"
         f"started_ns={episode.started_ns}i,action={string(episode.action)},"
         f"evidence={string(episode.evidence)},model_id={string(episode.model_id)},"
         f"excerpt_ns={excerpt.time_ns if excerpt else ABSENT}i,"

@@ -1,0 +1,1 @@
+"""Generates the dashboards and provisioning files in this folder: `python -m grafana`."""
