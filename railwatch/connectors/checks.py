@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from math import isnan
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 import numpy as np
@@ -13,9 +13,10 @@ from kafka import TopicPartition
 
 from railwatch.connectors import kafka
 from railwatch.connectors.dead_letters import excerpt
-from railwatch.connectors.kafka_spans import read_spans
+from railwatch.connectors.kafka_history import read_range
 from railwatch.connectors.models import load_models
 from railwatch.connectors.profiles import load_assessors
+from railwatch.connectors.snapshots import Shelf
 from railwatch.connectors.source_mappers import SourceMappers
 from railwatch.processors.decoding import ReadingDecoder, decode_chunks
 from railwatch.processors.mapping import map_records
@@ -74,6 +75,7 @@ def _check_kafka(settings: Settings, examples: int) -> Iterator[Finding]:
 
     groups = [settings.kafka.group]
     written = [settings.kafka.dead_letter_topic, settings.kafka.episodes_topic]
+    written += [f"{settings.kafka.group}.{shelf}" for shelf in get_args(Shelf)]
     for kind, topic in settings.pipeline_topics().items():
         if settings.is_forwarded(kind):
             groups.append(f"{settings.kafka.group}.forwarder.{kind}")
@@ -151,8 +153,13 @@ def _latest_records(settings: Settings, topic: str, count: int) -> list[Any]:
         kafka.explained(settings.kafka, f"read topic {topic}"),
     ):
         firsts, ends = consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
-        spans = {part: (max(firsts[part], end - each), end) for part, end in ends.items()}
-        return sorted(read_spans(consumer, spans), key=lambda record: record.timestamp or 0)
+        records = [
+            record
+            for part, end in ends.items()
+            for batch in read_range(consumer, part, max(firsts[part], end - each), end)
+            for record in batch
+        ]
+    return sorted(records, key=lambda record: record.timestamp or 0)
 
 
 class _Preview:

@@ -1,7 +1,7 @@
 """The dead-letter topic: each record that was set aside, with its origin and cause.
 
-A dead letter's value is the original's bytes, so that standard tools can show or resend it. All else
-is in headers. Its key is the origin's position, the same however often the record is rejected.
+A dead letter's value is the original's bytes, so that standard tools can show or resend it. All
+else is in a header. Its key is the origin's position, however often the record is rejected.
 """
 
 import heapq
@@ -14,7 +14,7 @@ import msgspec
 from kafka import TopicPartition
 
 from railwatch.connectors import kafka
-from railwatch.connectors.kafka_spans import read_spans
+from railwatch.connectors.kafka_history import read_range
 from railwatch.schemas.message_limits import MAX_DETAIL_LENGTH
 from railwatch.schemas.settings import Settings
 from railwatch.schemas.stream import Record, Rejected
@@ -112,8 +112,9 @@ def _records(settings: Settings, since_ms: int) -> Iterator[Any]:
         partitions = [TopicPartition(topic, n) for n in consumer.partitions_for_topic(topic)]
         starts = consumer.offsets_for_times(dict.fromkeys(partitions, max(since_ms, 0)))
         ends = consumer.end_offsets(partitions)
-        spans = {part: (start.offset, ends[part]) for part, start in starts.items() if start}
-        yield from read_spans(consumer, spans)
+        for part, start in starts.items():
+            for records in read_range(consumer, part, start.offset, ends[part]) if start else ():
+                yield from records
 
 
 class CauseSummary(msgspec.Struct):

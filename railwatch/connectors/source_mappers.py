@@ -3,10 +3,12 @@
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 from importlib.metadata import entry_points
-from typing import Any
+from typing import Any, get_args
 
 from railwatch.connectors.profiles import load_assessors
-from railwatch.processors.mapping import PARSERS, Mapper, Parser, make_mapper
+from railwatch.connectors.snapshots import Shelf
+from railwatch.processors.mapping import Mapper, make_mapper
+from railwatch.processors.mapping_formats import PARSERS, Parser
 from railwatch.schemas.errors import RailwatchError
 from railwatch.schemas.message_limits import Refusal
 from railwatch.schemas.settings import Settings
@@ -40,7 +42,7 @@ class SourceMappers:
             self._sources.append((source, make_mapper(source, codes, parse)))
 
     def for_topic(self, topic: str) -> list[Mapper]:
-        """Empty for a topic that is not ours to read. A source that names the native topic rules."""
+        """Empty for a topic that we don't read. A source may take over the native topic."""
         mappers = [
             mapper
             for source, mapper in self._sources
@@ -72,19 +74,18 @@ class SourceMappers:
     def _matches(self, topic: str, pattern: str) -> bool:
         if topic == pattern:
             return True
-        group = self._settings.kafka.group
         reserved = (
             topic in self._written_topics()
             or topic in map(self._settings.native_topic, KINDS)
-            or topic.startswith(("__", f"{group}.snapshots"))
+            or topic.startswith("__")
             or topic.endswith(tuple(f".keyed.{kind}" for kind in KINDS))
         )
         return not reserved and fnmatchcase(topic, pattern)
 
     def _written_topics(self) -> set[str]:
         kafka = self._settings.kafka
-        keyed = {f"{kafka.group}.keyed.{kind}" for kind in KINDS}
-        return {kafka.dead_letter_topic, kafka.episodes_topic, *keyed}
+        own = [*get_args(Shelf), *(f"keyed.{kind}" for kind in KINDS)]
+        return {kafka.dead_letter_topic, kafka.episodes_topic, *(f"{kafka.group}.{x}" for x in own)}
 
 
 def _installed_parser(source: Source, where: str) -> Parser:

@@ -5,10 +5,11 @@ on that record alone, never on the batch around it.
 """
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain, compress
+from itertools import chain, compress, starmap
 from math import nan
+from operator import itemgetter
 from typing import Annotated, Any
 
 import msgspec
@@ -16,10 +17,12 @@ import numpy as np
 from msgspec.structs import astuple
 
 from railwatch.processors.decoding_payloads import (
-    ExactParser,
+    QuickParser,
     check_size,
     converted,
+    is_plain_name,
     parse_document,
+    widened,
 )
 from railwatch.schemas.message_limits import (
     MAX_CHANNELS,
@@ -30,37 +33,32 @@ from railwatch.schemas.message_limits import (
     Refusal,
     check_name,
 )
-from railwatch.schemas.messages import Channel, PackedChannel, ReadingMessage, WaveformMessage
+from railwatch.schemas.messages import PackedChannel, ReadingMessage, WaveformMessage
 from railwatch.schemas.stream import NS_PER_MS, Chunk, ReadingBatch, Record, Rejected
 from railwatch.schemas.times import EARLIEST_NS, LATEST_NS, MAX_AHEAD_NS, check_time, parse_time
 
 MAX_UNKNOWN_CODES = 100
 
 
-class _ExactChannel(PackedChannel, forbid_unknown_fields=True, gc=False):
-    pass
-
-
-class _ExactWaveform(WaveformMessage, forbid_unknown_fields=True, gc=False):
-    channels: Annotated[  # type: ignore[assignment]
-        dict[str, _ExactChannel | list[float] | bytes],
-        msgspec.Meta(min_length=1, max_length=MAX_CHANNELS),
-    ]
-
-
-_WAVEFORMS = ExactParser(_ExactWaveform)
+_Channels = dict[str, widened(PackedChannel, ()) | list[float] | bytes]  # type: ignore[valid-type]
+_WAVEFORMS = QuickParser(
+    WaveformMessage,
+    channels=Annotated[_Channels, msgspec.Meta(min_length=1, max_length=MAX_CHANNELS)],
+)
 
 
 def decode_chunks(records: Sequence[Record], check_key: bool) -> tuple[list[Chunk], list[Rejected]]:
     """With `check_key`, a record must be keyed by its vehicle."""
     chunks, rejected = [], []
-    messages = _WAVEFORMS.parse([record.value for record in records])
-    for record, exact in zip(records, messages, strict=True):
+    for record, message in zip(records, _WAVEFORMS.parse(records), strict=True):
         try:
-            message = exact or converted(parse_document(check_size(record.value)), WaveformMessage)
+            if message is None:
+                document = parse_document(check_size(record.value))
+                message = converted(document, WaveformMessage)
+                _WAVEFORMS.learn(document)
             chunk = to_chunk(message, record)
-            if check_key:
-                _check_key(record, chunk.vehicle)
+            if check_key and record.key != chunk.vehicle.encode():
+                raise _wrong_key(record, chunk.vehicle)
             chunks.append(chunk)
         except Refusal as refusal:
             rejected.append(Rejected(record.offset, refusal.cause, refusal.detail))
@@ -68,36 +66,40 @@ def decode_chunks(records: Sequence[Record], check_key: bool) -> tuple[list[Chun
 
 
 def to_chunk(message: WaveformMessage, record: Record) -> Chunk:
-    channels = message.channels
+    channels: dict[str, Any] = message.channels
     names = _sorted_names(message.vehicle, message.unit, *channels)
     time_ns = message.time if type(message.time) is int else parse_time(message.time)
     check_time(time_ns, record.timestamp)
 
-    data, scales = [], []
-    for name in names:
-        channel = channels[name]
-        if not isinstance(channel, PackedChannel):
-            break
-        if channel.scale is None or channel.dtype == "float32" or len(channel.data) & 1:
-            break
-        data.append(channel.data)
-        scales.append(channel.scale)
-    all_int16 = len(data) == len(names)
-    if not all_int16:
+    data: list[bytes] = []
+    scales: Any = []
+    try:
+        for name in names:
+            channel = channels[name]
+            data.append(channel.data)
+            scales.append(channel.scale)
+            if channel.scale is None or channel.dtype == "float32" or len(channel.data) & 1:
+                scales = None
+                break
+    except AttributeError:  # an array or bare bytes
+        scales = None
+    if scales is None:  # not plain int16 throughout
         data = [_as_float32(name, channels[name]) for name in names]
 
     size = len(data[0])
     for samples in data:
         if len(samples) != size:
             raise Refusal("bad_samples", "the channels differ in length")
-    length = size // (2 if all_int16 else 4)
+    length = size >> 1 if scales else size >> 2
     if not length:
         raise Refusal("bad_samples", "the chunk has no samples")
     if length > MAX_CHUNK_S * message.sample_rate_hz:
         raise Refusal("too_large", f"the chunk lasts more than {MAX_CHUNK_S:g} s")
-    # NaN fails the comparison too.
-    if not all_int16 and not np.abs(np.frombuffer(b"".join(data), "<f4")).max() <= MAX_SAMPLE:
-        raise Refusal("bad_samples", f"a sample is not finite, or beyond ±{MAX_SAMPLE:g}")
+    if scales is None:
+        sizes = np.abs(np.frombuffer(b"".join(data), "<f4"))
+        # Quicker to start than `max`. It finds a NaN too, which fails the comparison.
+        if not sizes.item(sizes.argmax()) <= MAX_SAMPLE:
+            raise Refusal("bad_samples", f"a sample is not finite, or beyond ±{MAX_SAMPLE:g}")
     return Chunk(
         record.offset,
         message.vehicle,
@@ -107,7 +109,7 @@ def to_chunk(message: WaveformMessage, record: Record) -> Chunk:
         names,
         length,
         data,
-        scales if all_int16 else None,
+        scales,
         message.commanded_on,
     )
 
@@ -122,13 +124,13 @@ def _sorted_names(vehicle: str, unit: str, *channels: str) -> tuple[str, ...]:
     return tuple(sorted(channels))
 
 
-def _as_float32(name: str, channel: Channel) -> bytes:
-    if isinstance(channel, list):
+def _as_float32(name: str, channel: Any) -> bytes:
+    if type(channel) is list:
         try:
-            return struct.pack(f"<{len(channel)}f", *channel)
+            return struct.Struct(f"<{len(channel)}f").pack(*channel)
         except OverflowError:
             raise Refusal("bad_samples", f"a sample of {name} is beyond ±{MAX_SAMPLE:g}") from None
-    if isinstance(channel, bytes):
+    if type(channel) is bytes:
         channel = PackedChannel(data=channel)
     dtype = channel.dtype or ("float32" if channel.scale is None else "int16")
     if len(channel.data) % (2 if dtype == "int16" else 4):
@@ -142,18 +144,24 @@ def _as_float32(name: str, channel: Channel) -> bytes:
         return (samples * np.float32(channel.scale)).astype("<f4").tobytes()
 
 
-def _check_key(record: Record, vehicle: str) -> None:
-    if record.key != vehicle.encode():
-        key = "has no key" if record.key is None else f"has the key {record.key[:40]!r}"
-        raise Refusal(
-            "wrong_key",
-            f"a record of vehicle {vehicle[:40]!r} {key}, so the vehicle may span partitions: "
-            "key the topic by vehicle, or list it under [[sources]]",
-        )
+def _wrong_key(record: Record, vehicle: str) -> Refusal:
+    key = "has no key" if record.key is None else f"has the key {record.key[:40]!r}"
+    return Refusal(
+        "wrong_key",
+        f"a record of vehicle {vehicle[:40]!r} {key}, so the vehicle may span partitions: "
+        "key the topic by vehicle, or list it under [[sources]]",
+    )
 
 
 class _LooseReading(ReadingMessage, gc=False):
     values: dict[str, Any]  # under a code that we don't know, anything goes
+
+
+class _Faults(dict[int, tuple[str, str]]):
+    """The first fault of each row. A kept exception would keep its frames' payloads alive."""
+
+    def note(self, row: int, refusal: Refusal) -> None:
+        self.setdefault(row, (refusal.cause, refusal.detail))
 
 
 class ReadingDecoder:
@@ -165,111 +173,97 @@ class ReadingDecoder:
         self._known = frozenset(codes)
         fields = {f"index_{column}": code for column, code in enumerate(codes)}
         self._row: Any = msgspec.defstruct(
-            "Values",
-            [(field, float | None, nan) for field in fields],
-            rename=fields,
-            forbid_unknown_fields=True,
-            gc=False,
+            "Values", [(field, float | None, nan) for field in fields], rename=fields, gc=False
         )
-        self._reading: Any = msgspec.defstruct(
-            "Reading",
-            [("values", self._row)],
-            bases=(ReadingMessage,),
-            forbid_unknown_fields=True,
-            gc=False,
-        )
-        self._exact: ExactParser[Any] = ExactParser(self._reading)
+        self._pack_row = struct.Struct(f"{len(codes)}d").pack
+        self._parser = QuickParser(ReadingMessage, values=widened(self._row, ()))
 
     def decode(
         self, records: Sequence[Record], check_key: bool
     ) -> tuple[ReadingBatch, list[Rejected]]:
         """With `check_key`, a record must be keyed by its vehicle."""
-        refusals: dict[int, Refusal] = {}  # by row; each keeps its first
-        messages: list[Any] = self._exact.parse([record.value for record in records])
-        for row in [row for row, message in enumerate(messages) if message is None]:
+        faults = _Faults()
+        messages = list(self._parser.parse(records))
+        for row in () if all(messages) else [r for r, got in enumerate(messages) if not got]:
             try:
-                messages[row] = self._parse_loosely(records[row].value)
+                messages[row] = self._parse_slowly(records[row].value)
             except Refusal as refusal:
-                refusals[row] = refusal.with_traceback(None)
-                messages[row] = self._reading("", 0, self._row())
+                faults.note(row, refusal)
+                messages[row] = ReadingMessage("", 0, self._row())
 
         vehicles = [message.vehicle for message in messages]
         drives = [message.drive or "" for message in messages]
-        _check_names(vehicles, "vehicle", set(vehicles), refusals)
-        _check_names(drives, "drive", set(drives) - {""}, refusals)
-        times_ns = _times_ns([message.time for message in messages], records, refusals)
-        values = self._values([message.values for message in messages], refusals)
+        _check_names(vehicles, "vehicle", set(vehicles), faults)
+        _check_names(drives, "drive", set(drives) - {""}, faults)
+        times_ns = _times_ns([message.time for message in messages], records, faults)
+        values = self._values([message.values for message in messages], faults)
         if check_key and [record.key for record in records] != list(map(str.encode, vehicles)):
             for row, record in enumerate(records):
-                try:
-                    _check_key(record, vehicles[row])
-                except Refusal as refusal:
-                    refusals.setdefault(row, refusal)
+                if record.key != vehicles[row].encode():
+                    faults.note(row, _wrong_key(record, vehicles[row]))
 
         offsets = np.array([record.offset for record in records], np.int64)
-        if refusals:
+        if faults:
             good = np.ones(len(records), bool)
-            good[list(refusals)] = False
+            good[list(faults)] = False
             offsets, times_ns, values = offsets[good], times_ns[good], values[good]
             vehicles, drives = list(compress(vehicles, good)), list(compress(drives, good))
-        rejected = [
-            Rejected(records[row].offset, refusal.cause, refusal.detail)
-            for row, refusal in sorted(refusals.items())
-        ]
+        rejected = [Rejected(records[row].offset, *fault) for row, fault in sorted(faults.items())]
         return ReadingBatch(offsets, vehicles, drives, times_ns, self.codes, values), rejected
 
-    def _parse_loosely(self, payload: bytes | None) -> Any:
-        message = converted(parse_document(check_size(payload)), _LooseReading)
-        row = converted(self._known_values(message.values), self._row)
-        return self._reading(message.vehicle, message.time, row, message.drive)
+    def _parse_slowly(self, payload: bytes | None) -> ReadingMessage:
+        document = parse_document(check_size(payload))
+        message = converted(document, _LooseReading)
+        self._parser.learn(document)
+        room = MAX_UNKNOWN_CODES - len(self.unknown_codes)
+        if room and (new := message.values.keys() - self._known - self.unknown_codes):
+            self.unknown_codes.update(code[:MAX_NAME_LENGTH] for code in sorted(new)[:room])
+            if any(map(is_plain_name, new)):
+                plain = set(filter(is_plain_name, self.unknown_codes)) - self._known
+                self._parser.retype(values=widened(self._row, plain))
+        message.values = converted(message.values, self._row)
+        return message
 
-    def _known_values(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        known = {code: value for code, value in values.items() if code in self._known}
-        if len(known) < len(values):
-            unknown = [code[:MAX_NAME_LENGTH] for code in values if code not in known]
-            self.unknown_codes.update(unknown[: MAX_UNKNOWN_CODES - len(self.unknown_codes)])
-            if not known:
-                raise Refusal("no_known_index", f"no profile has {', '.join(unknown[:5])}")
-        return known
-
-    def _values(self, rows: list[Any], refusals: dict[int, Refusal]) -> np.ndarray:
-        cells = chain.from_iterable(map(astuple, rows))
-        shape = (len(rows), len(self.codes))
-        values = np.fromiter(cells, np.float64, shape[0] * shape[1]).reshape(shape)
+    def _values(self, rows: list[Any], faults: _Faults) -> np.ndarray:
+        width = len(self.codes)
+        cells = list(map(astuple, rows))
+        if self.unknown_codes:
+            cells = list(map(itemgetter(slice(width)), cells))
+        try:
+            values = np.frombuffer(bytearray().join(starmap(self._pack_row, cells)))
+        except struct.error:  # a null, which NumPy turns into NaN at half the speed
+            values = np.fromiter(chain.from_iterable(cells), np.float64, len(rows) * width)
+        values = values.reshape(len(rows), width)
         peaks = np.fmax.reduce(np.abs(values), axis=1, initial=-1.0)  # fmax skips NaN
         for row in np.flatnonzero((peaks < 0) | (peaks > MAX_READING)).tolist():
             if peaks[row] < 0:
-                refusal = Refusal("no_known_index", "the reading has no value of a known index")
+                detail = f"no value of a known index, such as {', '.join(self.codes[:3])}"
+                faults.note(row, Refusal("no_known_index", detail))
             else:
                 code = self.codes[np.nanargmax(np.abs(values[row]))]
-                refusal = Refusal("bad_value", f"{code} is beyond ±{MAX_READING:g}")
-            refusals.setdefault(row, refusal)
+                faults.note(row, Refusal("bad_value", f"{code} is beyond ±{MAX_READING:g}"))
         return values
 
 
-def _check_names(
-    names: list[str], role: str, distinct: set[str], refusals: dict[int, Refusal]
-) -> None:
+def _check_names(names: list[str], role: str, distinct: set[str], faults: _Faults) -> None:
     bad = {}
     for name in distinct:
         try:
             check_name(name, role)
         except Refusal as refusal:
-            bad[name] = refusal
+            bad[name] = Refusal(refusal.cause, refusal.detail)
     if bad:
         for row, name in enumerate(names):
             if name in bad:
-                refusals.setdefault(row, bad[name])
+                faults.note(row, bad[name])
 
 
-def _times_ns(
-    times: list[Any], records: Sequence[Record], refusals: dict[int, Refusal]
-) -> np.ndarray:
+def _times_ns(times: list[Any], records: Sequence[Record], faults: _Faults) -> np.ndarray:
     for row in [row for row, time in enumerate(times) if type(time) is not int]:
         try:
             times[row] = parse_time(times[row])
         except Refusal as refusal:
-            refusals.setdefault(row, refusal)
+            faults.note(row, refusal)
             times[row] = 0
     try:
         times_ns = np.array(times, np.int64)
@@ -283,5 +277,5 @@ def _times_ns(
         try:
             check_time(times[row], records[row].timestamp)
         except Refusal as refusal:
-            refusals.setdefault(row, refusal)
+            faults.note(row, refusal)
     return times_ns

@@ -1,15 +1,20 @@
 """Bytes to typed values, for any bytes: whatever is wrong with them raises `Refusal`."""
 
 import codecs
-from typing import Any, Generic, TypeVar
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
 import msgspec
 
 from railwatch.schemas.message_limits import MAX_MESSAGE_BYTES, MAX_NESTING, Refusal
+from railwatch.schemas.stream import Record
 
 Message = TypeVar("Message")
 
 _TOO_DEEP = f"nested more than {MAX_NESTING} deep"
+_MAX_LEARNED_FIELDS = 100
+_PLAIN_NAME = re.compile(r"[\w@$ ./:-]{1,128}")
 
 
 def check_size(payload: bytes | None) -> bytes:
@@ -62,24 +67,56 @@ def converted(document: Any, shape: type[Message]) -> Message:
         raise Refusal("invalid", str(error)) from None
 
 
-class ExactParser(Generic[Message]):
-    """The quick way, for a message with no field beyond its type's, which bounds its nesting."""
+def widened(shape: Any, names: Iterable[str], **fields: Any) -> Any:
+    """A subtype of `shape` with `fields` retyped, which also takes any scalar under `names`."""
+    extras = {f"extra_{number}": name for number, name in enumerate(sorted(names))}
+    return msgspec.defstruct(
+        shape.__name__,
+        [*fields.items(), *((extra, str | int | float | bool | None, None) for extra in extras)],
+        bases=(shape,),
+        rename=extras,
+        forbid_unknown_fields=True,
+        gc=False,
+    )
 
-    def __init__(self, shape: type[Message]) -> None:
-        json = msgspec.json.Decoder(shape).decode
-        msgpack = msgspec.msgpack.Decoder(shape).decode
+
+def is_plain_name(name: Any) -> bool:
+    return isinstance(name, str) and _PLAIN_NAME.fullmatch(name) is not None
+
+
+class QuickParser:
+    """Parses straight into a type, and is several times as fast as `parse_document`.
+
+    It takes only the fields that it knows, which bounds the nesting. So that a producer's own
+    fields, such as a sequence number, don't keep it on the slow way, it learns their names. That
+    never changes a result: what it takes, the slow way takes too.
+    """
+
+    def __init__(self, shape: type[msgspec.Struct], **fields: Any) -> None:
+        self._shape = shape
+        self._extras: frozenset[str] = frozenset()
+        self.retype(**fields)
+
+    def retype(self, **fields: Any) -> None:
+        self._fields = fields
+        shape = widened(self._shape, self._extras, **fields)
+        json, msgpack = msgspec.json.Decoder(shape).decode, msgspec.msgpack.Decoder(shape).decode
         self._by_first_byte = [msgpack if is_msgpack(bytes([b])) else json for b in range(256)]
 
-    def parse(self, payloads: list[bytes | None]) -> list[Message | None]:
-        """One entry a payload: None where only `parse_document` can tell what it is."""
-        messages: list[Message | None] = []
-        decoders = self._by_first_byte
-        for payload in payloads:
+    def learn(self, document: dict[str, Any]) -> None:
+        if len(self._extras) + len(document) <= _MAX_LEARNED_FIELDS:
+            new = document.keys() - self._shape.__struct_fields__ - self._extras
+            if names := set(filter(is_plain_name, new)):
+                self._extras |= names
+                self.retype(**self._fields)
+
+    def parse(self, records: Iterable[Record]) -> Iterator[Any]:
+        """One entry a record: None where only the slow way can tell what it is."""
+        for record in records:
+            payload, message = record.value, None
             if payload and len(payload) <= MAX_MESSAGE_BYTES:
-                try:
-                    messages.append(decoders[payload[0]](payload))
-                    continue
+                try:  # noqa: SIM105, as `suppress` would cost as much as the parsing
+                    message = self._by_first_byte[payload[0]](payload)
                 except (ValueError, OverflowError):
                     pass
-            messages.append(None)
-        return messages
+            yield message

@@ -4,16 +4,15 @@ Every message that comes out passes the native decoders, so a fault is reported 
 that the operator's producer wrote.
 """
 
-import codecs
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import isnan
+from operator import length_hint
 from typing import Any
 
 import msgspec
-from line_protocol_parser import LineFormatError, parse_line
 
 from railwatch.processors.decoding import ReadingDecoder, decode_chunks, to_chunk
-from railwatch.processors.decoding_payloads import check_size, converted, parse_document
+from railwatch.processors.decoding_payloads import check_size, converted
 from railwatch.processors.mapping_fields import (
     Item,
     as_number,
@@ -24,6 +23,7 @@ from railwatch.processors.mapping_fields import (
     text_reader,
     time_reader,
 )
+from railwatch.processors.mapping_formats import MAX_ITEMS, PARSERS, Parser
 from railwatch.schemas.message_limits import MAX_MESSAGE_BYTES, MAX_READING, Refusal, check_name
 from railwatch.schemas.messages import PackedChannel, WaveformMessage, encode_reading
 from railwatch.schemas.sources import NATIVE, Number, Source, Text
@@ -31,10 +31,7 @@ from railwatch.schemas.stream import NS_PER_S, Chunk, Record, Rejected
 from railwatch.schemas.times import check_time
 
 MAX_FORWARDED_BYTES = 512 * 1024  # well within a broker's limit, which a compressed record may pass
-MAX_ITEMS = 50_000
-MAX_OUTPUT_BYTES = 4 * MAX_MESSAGE_BYTES
-
-Parser = Callable[[bytes], Any]
+MAX_MAPPED_SAMPLES = MAX_MESSAGE_BYTES
 
 
 class Outgoing(msgspec.Struct, gc=False):
@@ -51,33 +48,6 @@ class Mapped(msgspec.Struct, gc=False):
     record: Record
     messages: list[Outgoing] = []
     rejected: Rejected | None = None  # the first fault; the record's sound items still go on
-
-
-def parse_telegraf(payload: bytes) -> Any:
-    """Metrics in the shape of Telegraf's JSON, from that or from line protocol."""
-    payload = payload.removeprefix(codecs.BOM_UTF8).strip()
-    if payload.startswith(b"{"):
-        document = parse_document(payload)
-        return document.get("metrics", document)
-    try:
-        try:
-            points = [parse_line(payload)]  # one metric, whose text may hold line breaks
-        except LineFormatError:
-            points = [parse_line(line) for line in payload.splitlines() if line.strip()]
-    except (LineFormatError, ValueError) as error:
-        raise Refusal("malformed", f"neither JSON nor line protocol: {error}") from None
-    return [
-        {"name": p["measurement"], "tags": p["tags"], "fields": p["fields"], "timestamp": p["time"]}
-        for p in points
-        if p  # not a comment
-    ]
-
-
-PARSERS: dict[str, Parser] = {
-    "json": parse_document,
-    "msgpack": parse_document,
-    "telegraf": parse_telegraf,
-}
 
 
 class NativeMapper:
@@ -144,17 +114,17 @@ class ForeignMapper:
             except Refusal as refusal:
                 _reject(mapped, refusal)
                 continue
-            size = 0
+            # Items can share what lies at the record's root, so their sum needs a limit.
+            samples = 0
             for item in items:
                 try:
-                    messages = self._translate(item) if self._selects(item) else []
+                    if self._selects(item):
+                        mapped.messages += self._translate(item)
                 except Refusal as refusal:
                     _reject(mapped, refusal)
-                    continue
-                mapped.messages += messages
-                size += sum(len(message.value) for message in messages)
-                if size > MAX_OUTPUT_BYTES:  # items can share what lies at the record's root
-                    _reject(mapped, Refusal("too_large", f"maps to over {MAX_OUTPUT_BYTES} bytes"))
+                samples += item.samples
+                if samples > MAX_MAPPED_SAMPLES:
+                    _reject(mapped, Refusal("too_large", f"over {MAX_MAPPED_SAMPLES} samples"))
                     break
 
     def _items(self, topic: str, record: Record) -> list[Item]:
@@ -240,6 +210,10 @@ class WaveformMapper(ForeignMapper):
     def _translate(self, item: Item) -> list[Outgoing]:
         table = self._table(item) if self._table else None
         channels = dict(table) if isinstance(table, Mapping) else {}
+        for channel in channels.values():
+            item.samples += 1 + length_hint(
+                channel.get("data") if type(channel) is dict else channel
+            )
         channels |= {name: read(item) for name, read in self._channels.items()}
         fields = {
             "vehicle": self._vehicle(item),

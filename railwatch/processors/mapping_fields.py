@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
 from fnmatch import translate
+from operator import length_hint
 from typing import Any
 
 import msgspec
@@ -40,6 +41,7 @@ class Item(msgspec.Struct, gc=False):
     root: Any
     topic: str
     record: Record
+    samples: int = 0  # read so far, a packed byte counting as one
 
 
 Finder = Callable[[Item], Any]
@@ -179,7 +181,9 @@ def samples_reader(spec: Samples, name: str) -> Callable[[Item], Channel]:
     find, read_scale = finder(spec.path or ""), _scale_reader(spec, name)
 
     def read(item: Item) -> Channel:
-        found, scale = find(item), read_scale(item)
+        found = find(item)
+        item.samples += length_hint(found)
+        scale = read_scale(item)
         if isinstance(found, list):
             samples = np.array(converted(found, list[float]))
         elif isinstance(found, bytes | str) and spec.dtype:

@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, PlainSerializer, field_validator, model_validator
 
 from railwatch.schemas.base import Section
 from railwatch.schemas.message_limits import MAX_CHANNELS
@@ -57,7 +57,7 @@ class Text(_Pick):
     """A name. `match` keeps the first group of a regular expression, or its whole match."""
 
     constant: str | None = None
-    match: re.Pattern[str] | None = None
+    match: Annotated[re.Pattern[str], PlainSerializer(lambda regex: regex.pattern)] | None = None
 
 
 class Number(_Pick):
@@ -71,7 +71,7 @@ class Number(_Pick):
 class Value(Number):
     """An index, taken only from items that meet `where`."""
 
-    where: Where = {}
+    where: Where = Field({})
 
 
 class Samples(Number):
@@ -97,14 +97,14 @@ class Source(Section):
     format: str = NATIVE  # or json, msgpack, telegraf, or the name of an installed decoder
     options: dict[str, Any] = Field({}, repr=False)  # for an installed decoder; may hold secrets
     each: FieldPath | None = None
-    where: Where = {}
+    where: Where = Field({})
     vehicle: Text | None = None
     time: FieldPath | None = None
     time_format: str = "auto"
-    time_zone: ZoneInfo | None = None
+    time_zone: Annotated[ZoneInfo, PlainSerializer(str)] | None = None
 
     drive: Text | None = None
-    values: dict[str, Value] = {}
+    values: dict[str, Value] = Field({})
     values_from: FieldPath | None = None
 
     unit: Text | None = None

@@ -12,8 +12,10 @@ EARLIEST_NS = 1_262_304_000 * NS_PER_S  # 2010: a clock that lost power restarts
 LATEST_NS = 7_258_118_400 * NS_PER_S  # 2200
 MAX_AHEAD_NS = 3600 * NS_PER_S
 
+_LAST_DIGIT_NS = [10 ** (9 - digits) for digits in range(10)]
 _RFC_3339 = re.compile(
-    r"(\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d)(?:\.(\d+))?([Zz]|[+-]\d\d(?::?[0-5]\d)?)", re.ASCII
+    r"(\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d)(?:\.(\d{1,9})\d*+)?([Zz]|[+-]\d\d(?::?[0-5]\d)?)",
+    re.ASCII,
 )
 
 
@@ -35,7 +37,9 @@ def parse_time(time: str | float) -> int:
             return round(time)
         if match := _RFC_3339.fullmatch(time):
             second, fraction, zone = match.groups()
-            return _second_ns(second, zone) + (int(fraction[:9].ljust(9, "0")) if fraction else 0)
+            if fraction is None:
+                return _second_ns(second, zone)
+            return _second_ns(second, zone) + int(fraction) * _LAST_DIGIT_NS[len(fraction)]
     except (ValueError, OverflowError):
         pass
     raise Refusal(
@@ -57,7 +61,7 @@ def check_time(time_ns: int, stamp_ms: int | None) -> None:
         raise Refusal("impossible_time", f"the time lies before {format_time(EARLIEST_NS)}{hint}")
     if time_ns > LATEST_NS:
         raise Refusal("impossible_time", f"the time lies after {format_time(LATEST_NS)}")
-    if stamp_ms and stamp_ms > 0 and time_ns > stamp_ms * NS_PER_MS + MAX_AHEAD_NS:
+    if stamp_ms and time_ns > stamp_ms * NS_PER_MS + MAX_AHEAD_NS and stamp_ms > 0:
         raise Refusal(
             "impossible_time",
             f"{format_time(time_ns)} is more than an hour ahead of the record's Kafka timestamp, "

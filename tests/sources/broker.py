@@ -1,0 +1,76 @@
+"""Fills and reads topics, and runs forwarders, for the tests of this folder."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+from kafka import TopicPartition
+
+from railwatch.connectors import kafka
+from railwatch.connectors.forwarder import Forwarder, keyed_topic_configs
+from railwatch.connectors.kafka_history import read_range
+from tests.sources.samples import as_bytes
+
+
+def new_topic(settings, suffix, partitions):
+    topic = f"{settings.kafka.group}.{suffix}"
+    kafka.ensure_topic(settings.kafka, topic, partitions, {"retention.ms": "-1"})
+    return topic
+
+
+def keyed_topic(settings, kind="readings"):
+    topic = settings.pipeline_topics()[kind]
+    kafka.ensure_topic(settings.kafka, topic, 2, keyed_topic_configs(settings, kind))
+    return topic
+
+
+def produce(settings, messages, **options):
+    """Each message is the arguments of a producer's `send`."""
+    with closing(kafka.producer(settings.kafka, **options)) as producer:
+        sent = [producer.send(**m | {"value": as_bytes(m["value"])}) for m in messages]
+        producer.flush()
+        for future in sent:
+            future.get()
+
+
+def read_all(settings, topic):
+    with closing(kafka.consumer(settings.kafka, fetch_max_wait_ms=10)) as consumer:
+        partitions = [TopicPartition(topic, n) for n in consumer.partitions_for_topic(topic)]
+        return [
+            record
+            for partition, end in consumer.end_offsets(partitions).items()
+            for batch in read_range(consumer, partition, 0, end)
+            for record in batch
+        ]
+
+
+def wait_until(condition, timeout_s=90):
+    deadline = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.1)
+    return result
+
+
+@contextmanager
+def forwarding(settings, kind="readings"):
+    """Yields a function that waits until so many records are done, and returns the forwarder."""
+    forwarder, stop = Forwarder(settings, kind), threading.Event()
+
+    def done(count):
+        wait_until(
+            lambda: (
+                (running.done() and running.result())
+                or forwarder.forwarded + forwarder.rejected + forwarder.skipped >= count
+            )
+        )
+        return forwarder
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(forwarder.run, stop)
+        try:
+            yield done
+        finally:
+            stop.set()
+        running.result()
