@@ -21,6 +21,7 @@ FAILING = {"bad": WARNING, "worse": CRITICAL}
 # A component that hovers between `bad` and `ordinary` stays one episode.
 _HEALING = {"better": 1.0, "good": 1.0, "ordinary": 0.01}
 _NEAR_NS = 900 * NS_PER_S  # a late window this close to a closed episode was part of it
+_REST_NS = 1800 * NS_PER_S
 _BLAMED_BELOW = 0.625  # an index's rating
 
 
@@ -89,7 +90,10 @@ class HealthRules:
         # Where a new profile has dropped the component, the system's level stands in for it.
         level = levels.get(track.fault, assessment.level)
         track.healthy += _HEALING.get(level, 0.0)
-        if track.healthy < self._settings.clear_windows:
+        # After a rest, an overheating part reads well until it has warmed up again.
+        has_rested = track.is_open and assessment.time_ns - track.last_ns > _REST_NS
+        settings = self._settings
+        if track.healthy < settings.clear_windows + settings.warm_up_windows * has_rested:
             return ()
         if not track.episode:
             forget(source, track)

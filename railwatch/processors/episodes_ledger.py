@@ -46,16 +46,17 @@ def may_heal(source: Source, track: Track, start_ns: int) -> bool:
     """Whether a healthy window at this time says anything about the track."""
     if track.is_closed or start_ns < track.last_ns:
         return False
-    newer = _newer(source, track) if track.is_held else ()
-    return all(start_ns < other.first_ns for other in newer)
+    if not (track.episode and track.is_held):
+        return True
+    return all(
+        start_ns < other.first_ns
+        for other in _episodes(source, track.fault)
+        if other.episode and other.episode.started_ns > track.episode.started_ns
+    )
 
 
 def _episodes(source: Source, fault: str) -> list[Track]:
     return [track for track in source.tracks if track.episode and track.fault == fault]
-
-
-def _newer(source: Source, track: Track) -> list[Track]:
-    return [other for other in _episodes(source, track.fault) if other.first_ns > track.first_ns]
 
 
 class Finding(NamedTuple):
@@ -87,8 +88,9 @@ class Ledger:
         if any(not other.is_closed for other in older):
             forget(source, track)  # other labels led to a fault that already has its episode
             return ()
+        is_held = len(older) < len(others)
         # Live windows may have closed the one before at a later time than this backlog's.
-        after_ns = [other.episode.time_ns + 1 for other in older if other.episode]
+        after_ns = [other.episode.time_ns + 1 for other in older if other.episode and not is_held]
         identity = "\0".join([source.vehicle, source.unit, source.kind, track.fault])
         digest = hashlib.blake2b(f"{identity}\0{started_ns}".encode(), digest_size=6)
         episode = Episode(
@@ -107,7 +109,7 @@ class Ledger:
             model_id=finding.model_id,
             excerpt=finding.excerpt,
         )
-        if len(older) < len(others):
+        if is_held:
             track.episode, track.is_held = episode, True
             return ()
         return (_announce(track, episode),)

@@ -53,6 +53,7 @@ class EpisodeSettings(Section):
     bad_windows: int = Field(2, ge=1, le=100)
     worse_windows: int = Field(1, ge=1, le=100)
     clear_windows: int = Field(15, ge=1)
+    warm_up_windows: int = Field(60, ge=0)
     critical_faults: tuple[str, ...] = (LOST_OUTPUT, "interruption", "sag", "swell")
     actions: dict[str, str] = {}  # by fault or component, in place of the built-in advice
     mute: tuple[Mute, ...] = ()
