@@ -39,7 +39,7 @@ def measure(assessors, vehicles, seconds, size):
     return (
         f"{vehicles:5} vehicles, batches of {size:4}: "
         f"{(fed - started) / vehicles / seconds * 1e6:5.2f} µs a reading; snapshot "
-        f"{len(snapshot) / vehicles:5.0f} bytes and {(saved - fed) / vehicles * 1e6:3.0f} µs a drive"
+        f"{len(snapshot) / vehicles:5.0f} B and {(saved - fed) / vehicles * 1e6:3.0f} µs a drive"
     )
 
 

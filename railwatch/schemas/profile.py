@@ -12,6 +12,7 @@ from railwatch.schemas.base import Section
 
 PROFILE_FORMAT = 1
 MAX_INDEXES = 1000
+MAX_STATES = 256
 DAY_S = 86_400
 DEFAULT_AGE_S = 600
 
@@ -57,6 +58,20 @@ class Condition(Section):
         return self
 
 
+class Pattern(Section):
+    """Healthy states of several readings. An index's value is the distance to the nearest."""
+
+    readings: tuple[Name, ...] = Field(min_length=1, max_length=MAX_INDEXES)
+    scales: tuple[Annotated[Limit, Field(ge=1e-30)], ...]  # what counts as a distance of 1
+    states: tuple[tuple[Limit, ...], ...] = Field(min_length=1, max_length=MAX_STATES)
+
+    @model_validator(mode="after")
+    def _is_rectangular(self) -> Self:
+        if any(len(row) != len(self.readings) for row in (self.scales, *self.states)):
+            raise ValueError("the scales and each state need one number for each reading")
+        return self
+
+
 class Index(Section):
     """One measured quantity. A side without limits is open."""
 
@@ -74,6 +89,7 @@ class Index(Section):
     weight: Weight | None = None
     entropy_weight: Share | None = None
     grey_weight: Share | None = None
+    pattern: Pattern | None = None  # computed from other readings, not supplied
 
     @property
     def limits(self) -> tuple[float, float, float, float]:
@@ -133,15 +149,22 @@ class Profile(Section):
 
     @property
     def readings(self) -> tuple[str, ...]:
-        """The codes of the indexes, then of other readings that conditions refer to."""
+        """The codes of the indexes, then of other readings that conditions and patterns use."""
         codes = [index.code for index in self.indexes]
         codes += [index.when.reading for index in self.indexes if index.when]
+        codes += [
+            code for index in self.indexes if index.pattern for code in index.pattern.readings
+        ]
         return tuple(dict.fromkeys(codes))
 
     @model_validator(mode="after")
     def _tree_is_sound(self) -> Self:
         if len(self.indexes) > MAX_INDEXES:
             raise ValueError(f"a profile has at most {MAX_INDEXES} indexes")
+        patterns = {index.code: index.pattern for index in self.indexes if index.pattern}
+        for code, pattern in patterns.items():
+            if not patterns.keys().isdisjoint(pattern.readings):
+                raise ValueError(f"{code}: a pattern's readings can't include a pattern")
         _check_layer("components", self.judgments, [part.weight for part in self.components])
         for kind, names in (
             ("component", [component.name for component in self.components]),

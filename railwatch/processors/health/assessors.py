@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from railwatch.processors.health.column_names import ColumnNames
+from railwatch.processors.health.patterns import scaled
 from railwatch.processors.health.scoring import Scorer
 from railwatch.processors.health.tables import NONE, RULE, Table, profile_rules
-from railwatch.processors.health.weights import profile_weights
 from railwatch.schemas.health import (
     ACTIONS,
     LEVELS,
@@ -38,7 +38,7 @@ class Assessor:
     def __init__(self, profile: Profile, codes: Sequence[str], settings: HealthSettings) -> None:
         self.profile = profile
         self.codes = tuple(index.code for index in profile.indexes)
-        self.scorer = Scorer(profile_weights(profile))
+        self.scorer = Scorer(profile)
         self.model_id = _digest(
             METHOD_VERSION,
             settings.window_s,
@@ -48,6 +48,11 @@ class Assessor:
         column = {code: position for position, code in enumerate(codes)}
         self.columns = np.array([column[code] for code in self.codes])
         self.rules = profile_rules(profile, codes)
+        self.patterns = [
+            (column[index.code], np.array([column[c] for c in pattern.readings]), *scaled(pattern))
+            for index in profile.indexes
+            if (pattern := index.pattern)
+        ]
         self._components = [component.name for component in profile.components]
         self._owners = [part.name for part in profile.components for _ in part.indexes]
         self._always_runs = not any(index.when for index in profile.indexes)

@@ -1,10 +1,59 @@
 """Whole columns of a table whose rows are in order of vehicle, drive and time."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from railwatch.processors.health.combination import Floats
+from railwatch.processors.health.patterns import distances
 from railwatch.schemas.profile import Index
 from railwatch.schemas.stream import ReadingBatch
+
+
+class Series(NamedTuple):
+    """The rows of one column that have a value."""
+
+    values: Floats
+    sources: np.ndarray
+    windows: np.ndarray
+    times_ns: np.ndarray
+
+    def window_count(self) -> int:
+        return int(np.count_nonzero(np.diff(self.windows, prepend=-1)))
+
+    def changes(self, column: np.ndarray) -> np.ndarray:
+        """From each row to the next of the same source."""
+        return np.diff(column)[np.diff(self.sources) == 0]
+
+
+class Timeline:
+    """Numbers each row's source and window; `by_time` lists the windows in order of time."""
+
+    def __init__(self, batch: ReadingBatch, window_ns: int) -> None:
+        self.times_ns, self.sources = batch.times_ns, source_numbers(batch)
+        moved_on = (np.diff(self.sources) != 0) | (np.diff(self.times_ns // window_ns) != 0)
+        self.windows = np.cumsum(np.r_[False, moved_on])
+        self.by_time = np.argsort(self.times_ns[np.r_[True, moved_on]], kind="stable")
+
+    def series(self, column: Floats) -> Series:
+        has = ~np.isnan(column)
+        return Series(column[has], self.sources[has], self.windows[has], self.times_ns[has])
+
+    def extremes(self, series: Series, sustained: bool) -> Floats:
+        """Each window's lowest value, negated, and its highest, in order of time."""
+        outward = np.stack([-series.values, series.values])
+        ends = np.r_[np.diff(series.windows) != 0, True]
+        if sustained:
+            samples = outward.copy()
+            for lag in (1, 2):
+                whole = series.sources[lag:] == series.sources[:-lag]
+                np.minimum(outward[:, lag:], samples[:, :-lag], out=outward[:, lag:], where=whole)
+            # A source's first two samples count only where the window has no more.
+            outward[:, ~(np.r_[False, False, whole] | ends)] = -np.inf
+        extremes = np.full((2, len(self.by_time)), np.nan)
+        firsts = np.flatnonzero(np.r_[True, ends[:-1]])
+        extremes[:, series.windows[firsts]] = np.maximum.reduceat(outward, firsts, axis=1)
+        return extremes[:, self.by_time]
 
 
 def source_numbers(batch: ReadingBatch) -> np.ndarray:
@@ -21,6 +70,10 @@ def latest_rows(column: Floats) -> np.ndarray:
 def counting_samples(batch: ReadingBatch, index: Index, sources: np.ndarray) -> Floats:
     """The column of `index`, NaN where it has no sample or its condition is unmet."""
     samples = _column(batch, index.code)
+    if pattern := index.pattern:
+        samples = distances(
+            np.stack([_column(batch, c) for c in pattern.readings], axis=1), pattern
+        )
     if when := index.when:
         gate = _column(batch, when.reading)
         latest = latest_rows(gate)

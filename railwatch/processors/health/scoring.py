@@ -3,7 +3,6 @@
 Each row is scored alone, in a fixed order of operations, so batching can't change a bit.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,9 @@ from numpy.typing import NDArray
 
 from railwatch.processors.health.combination import Floats
 from railwatch.processors.health.svm import ADJACENT, PAIRS, fit_machine
-from railwatch.processors.health.weights import ComponentWeights
+from railwatch.processors.health.weights import profile_weights
 from railwatch.schemas.health import EDGES, LEVELS
+from railwatch.schemas.profile import Profile
 
 Integers = NDArray[np.int64]
 
@@ -39,7 +39,9 @@ class Scores(NamedTuple):
 class Scorer:
     """One SVM for the system and one for each component."""
 
-    def __init__(self, components: Sequence[ComponentWeights]) -> None:
+    def __init__(self, profile: Profile) -> None:
+        components = profile_weights(profile)
+        self._is_pattern = np.array([index.pattern is not None for index in profile.indexes])
         self.weights = np.concatenate([part.share * part.combined for part in components])
         machines = [fit_machine(w) for w in (self.weights, *(p.combined for p in components))]
         # The machines' inputs lie end to end: all indexes, then each component's again.
@@ -72,7 +74,7 @@ class Scorer:
             np.full((len(r), CONTRIBUTORS), -1),
         )
         scratch = np.empty(self._packed[2].shape[1]), np.empty(len(PAIRS))
-        _score(r, waiting, self.weights, *self._packed, *scratch, *result)
+        _score(r, waiting, self.weights, self._is_pattern, *self._packed, *scratch, *result)
         return result
 
 
@@ -81,6 +83,7 @@ def _score(
     r: Floats,
     waiting: NDArray[np.bool_],
     weights: Floats,
+    is_pattern: NDArray[np.bool_],
     bounds: Integers,
     scales: Floats,
     vectors: Floats,
@@ -138,7 +141,7 @@ def _score(
         known = not blind or _band(system) >= ORDINARY
         scores[row, 0] = 100 * system if known else np.nan
         levels[row, 0] = _band(system) if known else UNKNOWN
-        _blame(r, weights, row, contributors)
+        _blame(r, weights, is_pattern, row, contributors)
 
 
 @njit(cache=True, error_model="numpy")
@@ -187,8 +190,13 @@ def _band(value: float) -> int:
 
 
 @njit(cache=True)
-def _blame(r: Floats, weights: Floats, row: int, contributors: Integers) -> None:
-    """Failed indexes first, then the worst band, then the largest weighted shortfall."""
+def _blame(
+    r: Floats, weights: Floats, is_pattern: NDArray[np.bool_], row: int, contributors: Integers
+) -> None:
+    """Failed indexes first, then the worst band, then the largest weighted shortfall.
+
+    A pattern can't say which reading is off, so it follows every index below the top band.
+    """
     for place in range(CONTRIBUTORS):
         most = -1.0
         for k in range(r.shape[1]):
@@ -197,5 +205,6 @@ def _blame(r: Floats, weights: Floats, row: int, contributors: Integers) -> None
                 free &= contributors[row, earlier] != k
             if free:
                 blame = 2 * (_band(r[row, k]) + (r[row, k] == 0)) + weights[k] * (1 - r[row, k])
+                blame = 1.5 if is_pattern[k] and blame > 1.5 else blame
                 if blame > most:
                     most, contributors[row, place] = blame, k

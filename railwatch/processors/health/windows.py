@@ -13,6 +13,7 @@ import numpy as np
 from railwatch.processors.health import routing, tables
 from railwatch.processors.health.aggregation import WORSE_BELOW, aggregate, normalise_all
 from railwatch.processors.health.assessors import Assessors
+from railwatch.processors.health.patterns import measure_pattern
 from railwatch.processors.health.routing import Integers
 from railwatch.processors.health.snapshot import dump, restore
 from railwatch.processors.health.state import MAX_DRIVES, State
@@ -183,6 +184,17 @@ class ReadingWindows:
         trend_s = TREND_MEMORY_S * (state.trends["points"][slots] > 1)
         return np.maximum(keep_s, trend_s).max(axis=1)
 
+    def _with_patterns(self, closed: Integers, positions: np.ndarray, for_good: bool) -> np.ndarray:
+        """The samples, with those of pattern indexes computed for the windows in `closed`."""
+        state, samples = self._state, self._state.samples
+        for position, member in enumerate(self._assessors.members):
+            for pattern in member.patterns:
+                if not for_good and samples is state.samples:
+                    samples = samples.copy()
+                own = closed[positions == position]
+                measure_pattern(own, *pattern, state.windows, state.rows, samples, self._order)
+        return samples
+
     def _assess(self, closed: Integers, for_good: bool) -> list[Assessment]:
         state, assessors = self._state, self._assessors
         slots = state.windows["drive"][closed].astype(np.int64)
@@ -190,6 +202,7 @@ class ReadingWindows:
         if not for_good:
             distinct, homes = np.unique(slots, return_inverse=True)
             memory = state.memory[: LIVE + 1].take(distinct, axis=1)
+        samples = self._with_patterns(closed, state.drives["profile"][slots], for_good)
         assessments = []
         for first in range(0, len(closed), STEP):
             part = slice(first, first + STEP)
@@ -202,7 +215,7 @@ class ReadingWindows:
                 homes[part],
                 *shared,
                 state.rows,
-                state.samples,
+                samples,
                 memory,
                 self._order,
                 self._times_ns,
