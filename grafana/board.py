@@ -83,8 +83,9 @@ def episode_marks(where: str) -> dashboard.AnnotationQuery:
     )
 
 
-def vehicle_links(field: str = "vehicle") -> list[dict[str, str]]:
-    return [link("Health", "vehicle", vehicle=field), link("Inverters", "inverter", vehicle=field)]
+def vehicle_links() -> list[model.DashboardLink]:
+    boards = {"Health": "vehicle", "Inverters": "inverter"}
+    return [link(title, name, vehicle="vehicle") for title, name in boards.items()]
 
 
 def open_episodes_table(where: str, height: int = 8) -> Any:

@@ -78,14 +78,14 @@ def age(title: str) -> Column:
     return {"displayName": title, "unit": "dateTimeFromNow"}
 
 
-def link(title: str, board: str, **fields: str) -> dict[str, str]:
+def link(title: str, board: str, **fields: str) -> model.DashboardLink:
     """A link from a table's row, that sets the board's variables from the row's fields."""
     chosen = "".join(
         f'&var-{variable}=${{__data.fields["{field}"]:percentencode}}'
         for variable, field in fields.items()
     )
     kept = "${datasource:queryparam}&${run:queryparam}&${__url_time_range}"
-    return {"title": title, "url": f"/d/railwatch-{board}?{kept}{chosen}"}
+    return model.DashboardLink(title=title, url=f"/d/railwatch-{board}?{kept}{chosen}")
 
 
 def transform(name: str, **options: object) -> model.DataTransformerConfig:
