@@ -75,6 +75,18 @@ def axle_box(label, spread, rng):
     return 12000, shaken * np.exp(rng.normal(0, 0.1 * spread))
 
 
+def door(label, spread, rng):
+    """A door motor's current over one stroke. A fault shows by where in the stroke it comes."""
+    time = np.linspace(0, 1, 600) * rng.normal(1, 0.02 * spread)
+    current = 2 * np.exp(-time / 0.04) + np.clip((0.92 - time) * 40, 0, 1)
+    if label != "healthy":
+        place = {"early_drag": 0.25, "middle_drag": 0.5, "late_drag": 0.75}[label]
+        place += rng.normal(0, 0.02)
+        current += rng.uniform(0.2, 0.5) * np.exp(-(((time - place) / 0.05) ** 2))
+    current += rng.normal(0, rng.uniform(0.01, 0.04), len(time))
+    return 200, 4 * np.exp(rng.normal(0, 0.05 * spread)) * current[None]
+
+
 SETS = {
     winding: ["healthy", *(f"{phase}{size}" for phase in "ABC" for size in (1, 2, 3))],
     drive: [
@@ -85,6 +97,7 @@ SETS = {
         "healthy",
         *(f"{place}_{size}" for place in ("outer", "inner", "ball") for size in ("small", "large")),
     ],
+    door: ["healthy", "early_drag", "middle_drag", "late_drag"],
 }
 
 if __name__ == "__main__":

@@ -22,9 +22,11 @@ from railwatch.training.windows import FOLDS, Piece
 
 # Which groups of features each view admits.
 VIEWS: dict[str, Callable[[str], bool]] = {
-    "all": lambda group: True,
-    "all but band energies": lambda group: "bands" not in group,
-    "pooled over channels": lambda group: group.startswith("pooled"),
+    # When an event comes is mostly an accident of recording, so it counts only on evidence.
+    "usual": lambda group: "course" not in group,
+    "with the course in time": lambda group: True,
+    "without band energies": lambda group: "course" not in group and "bands" not in group,
+    "pooled over channels": lambda group: "course" not in group and group.startswith("pooled"),
     "levels and relations": lambda group: group.endswith(("level", "relations")),
 }
 
@@ -37,7 +39,7 @@ _LEAST_GAIN = 0.01  # in the Brier score, which runs from 0 to 2
 @dataclass(frozen=True)
 class Choice:
     depth: int
-    view: str = "all"
+    view: str = "usual"
     size: Size = Size()  # noqa: RUF009
 
 
@@ -83,7 +85,7 @@ class Search:
     def changes(self) -> Iterator[Callable[[Choice], Choice]]:
         for depth in range(self.settings.depth - 1, 3, -1):
             yield lambda choice, depth=depth: replace(choice, depth=depth)  # type: ignore[misc]
-        for view in list(VIEWS)[1 : None if len(self._window) > 1 else 2]:
+        for view in list(VIEWS)[1 : None if len(self._window) > 1 else 3]:
             yield lambda choice, view=view: replace(choice, view=view)  # type: ignore[misc]
         for size in (Size(12, 24), Size(64, 96)):
             yield lambda choice, size=size: replace(choice, size=size)  # type: ignore[misc]

@@ -108,8 +108,8 @@ class TrainedDiagnoser:
         self.model.check_rate(sample_rate_hz)
         if (places := match_channels(self._channels, channels)) is None:
             raise RailwatchError(
-                f"the model takes {_listed(self._channels)}, and this signal has {_listed(channels)}; "
-                "name the ones to use with --channels, or `channels` in the settings"
+                f"the model takes {_listed(self._channels)}, and this signal has "
+                f"{_listed(channels)}; name those to use with --channels or in the settings"
             )
         return places
 

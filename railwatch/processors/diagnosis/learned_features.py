@@ -1,8 +1,8 @@
 """Features for models that users train: any waveform, any number of channels.
 
-They are rates, shares and order statistics, so they hardly depend on a window's length or on
-where in it something happens. Sizes are logarithms, each with a floor under which differences
-are taken for noise. A window's features are bit-identical whatever else is in the batch.
+They are rates, shares and order statistics, so they hardly depend on a window's length or, but
+for the course, on where in it something happens. Sizes are logarithms, with a floor under which
+detail is taken for noise. A window's features are bit-identical whatever else is in the batch.
 """
 
 from collections.abc import Iterator
@@ -60,7 +60,7 @@ def _groups(windows: Floats, settings: FeatureSettings) -> Groups:
             cycles.residual, bands, settings.depth - 1, settings.floor, "residual "
         )
         yield "frequency", np.log(periods)[:, None]
-    groups.append(("rhythm", _rhythm(bands, settings.floor)))
+    groups += [("rhythm", _rhythm(bands, settings.floor)), ("course", _course(signals))]
     for name, values in groups:
         yield name, values.reshape(count, -1)
     if channels == 1:
@@ -77,7 +77,7 @@ def _groups(windows: Floats, settings: FeatureSettings) -> Groups:
 
 
 def _wide_bands(signals: Floats) -> Floats:
-    """The packet at depth 3. It joins a signal's ends, so they are faded: a jump fills every band."""
+    """The packet at depth 3. It joins the ends, so they are faded: a jump fills every band."""
     places = np.arange(signals.shape[1], dtype="f") + 0.5
     ramp = np.minimum(np.minimum(places, places[::-1]) * 32 / len(places), 1)
     return band_coefficients(signals * np.sin(ramp * np.pi / 2) ** 2)
@@ -92,9 +92,8 @@ def _packet_features(
     for level in range(max(4, depth), 2, -1):
         yield f"{prefix}bands {level}", np.log(energies + floor**2)
         energies = (energies[:, ::2] + energies[:, 1::2]) / 2
-    wide = _moments(bands)
-    mean, square, _, fourth, low, high = np.moveaxis(wide, -1, 0)
-    square, peak = square + floor**2, np.maximum(high, -low) + floor
+    mean, square, _, fourth, _, high = np.moveaxis(_moments(np.abs(bands)), -1, 0)
+    square, peak = square + floor**2, high + floor
     ratios = [(mean + floor) ** 2 / square, fourth / square**2 + 1, peak**2 / square]
     yield f"{prefix}peakiness", np.log(np.hstack(ratios))
     _, square, third, fourth, low, high = _moments(signals).T
@@ -110,6 +109,15 @@ def _rhythm(bands: Floats, floor: float) -> Floats:
     envelopes = np.stack([envelopes[:, 1:4].sum(axis=1), envelopes[:, 4:].sum(axis=1)], axis=1)
     envelopes -= envelopes.mean(axis=-1, keepdims=True)
     return np.log(_moments(band_coefficients(envelopes, 4))[..., 1] + 0.1).reshape(len(bands), -1)
+
+
+def _course(signals: Floats) -> Floats:
+    """The mean and spread in each of 16 stretches, for recordings that start on a trigger."""
+    width = signals.shape[1] // 16
+    means, squares = np.moveaxis(_moments(signals[:, : 16 * width].reshape(-1, 16, width)), -1, 0)[
+        :2
+    ]
+    return np.hstack([means, np.log(np.abs(squares - means**2) + 1e-3)])
 
 
 def _pairs(channels: int) -> list[tuple[int, int]]:
@@ -171,8 +179,9 @@ def _normalise(signals: Floats) -> tuple[Floats, NDArray[np.float64], NDArray[np
 
 
 def _moments(values: Floats) -> Floats:
-    """Along the last axis: the means of |v|, v², v³ and v⁴, the least and the greatest."""
-    return _row_moments(values.reshape(-1, values.shape[-1])).reshape(*values.shape[:-1], 6)
+    """Along the last axis: the means of v, v², v³ and v⁴, the least and the greatest."""
+    rows = np.ascontiguousarray(values).reshape(-1, values.shape[-1])
+    return _row_moments(rows).reshape(*values.shape[:-1], 6)
 
 
 @kernel
@@ -184,7 +193,7 @@ def _row_moments(rows: Floats) -> Floats:
         first = second = third = fourth = low = high = np.float32(0)
         for i in range(len(values)):
             square = values[i] * values[i]
-            first += abs(values[i])
+            first += values[i]
             second += square
             third += square * values[i]
             fourth += square * square

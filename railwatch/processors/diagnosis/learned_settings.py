@@ -9,7 +9,7 @@ from railwatch.schemas.trained_model import FeatureSettings
 
 FLOOR = 0.01
 
-_MIN_CYCLES = 5
+_MIN_CYCLES = 3
 _MIN_PERIOD = 8
 
 
