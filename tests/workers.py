@@ -65,7 +65,7 @@ def topic_values(settings, topic):
         ]
 
 
-def wait_for(condition, *workers, timeout_s=240):
+def wait_for(condition, *workers, timeout_s=120):
     deadline = time.monotonic() + timeout_s
     while not (outcome := condition()):
         for worker in workers:
@@ -90,12 +90,12 @@ def lag_meter(settings):
         yield lag
 
 
-def wait_until_committed(settings, *workers, timeout_s=240):
+def wait_until_committed(settings, *workers, timeout_s=120):
     with lag_meter(settings) as lag:
         wait_for(lambda: lag() == 0, *workers, timeout_s=timeout_s)
 
 
-def run_worker(settings, folder, timeout_s=240, **options):
+def run_worker(settings, folder, timeout_s=120, **options):
     """Run a worker until it has stored and committed all that the topics hold."""
     quick = settings.worker.model_copy(update={"checkpoint_interval_s": 0.5})
     with running_worker(settings.model_copy(update={"worker": quick}), folder, **options) as worker:

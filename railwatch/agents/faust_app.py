@@ -5,11 +5,10 @@ import logging
 from collections.abc import AsyncIterator
 from typing import Any
 
-import faust
 import mode
 from faust.types import TP
 
-from railwatch.agents.faust_driver import Batch, BatchApp
+from railwatch.agents.faust_driver import FAUST_LOGGER, Batch, BatchApp
 from railwatch.agents.forwarding import Forwarding
 from railwatch.agents.heartbeat import beat
 from railwatch.agents.metrics import Metrics
@@ -29,7 +28,7 @@ TICK_S = 0.5
 
 
 class RailwatchApp(BatchApp):
-    logger = faust.App.logger  # its steps are Faust's to tell, not ours
+    logger = FAUST_LOGGER
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(

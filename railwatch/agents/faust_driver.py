@@ -5,6 +5,7 @@ All use of Faust's private API is in this module.
 """
 
 import asyncio
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -19,6 +20,10 @@ from faust.types import TP, ConsumerMessage
 
 from railwatch.connectors.kafka_records import BareRecords
 from railwatch.schemas.stream import Record
+
+
+# Otherwise the subclasses here would log Faust's steps under our name.
+FAUST_LOGGER = logging.getLogger("faust.railwatch")
 
 
 class Batch(NamedTuple):
@@ -40,7 +45,7 @@ class BatchSchema(faust.Schema):
 class _Thread(driver.AIOKafkaConsumerThread):
     """Runs on its own event loop, so that heartbeats go on while a batch is processed."""
 
-    logger = driver.logger
+    logger = FAUST_LOGGER
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -80,12 +85,13 @@ class _Thread(driver.AIOKafkaConsumerThread):
         consumer = self._ensure_consumer()
         ours = {tp: offsets[tp] for tp in consumer.assignment() if tp in offsets}
         with suppress(errors.KafkaError, TimeoutError):
-            await asyncio.wait_for(consumer.commit(ours), timeout=3)
+            if ours:
+                await asyncio.wait_for(consumer.commit(ours), timeout=3)
         return True
 
 
 class BatchConsumer(driver.Consumer):
-    logger = driver.logger
+    logger = FAUST_LOGGER
     _thread: _Thread
 
     def _new_consumer_thread(self) -> _Thread:
@@ -109,7 +115,19 @@ class BatchConsumer(driver.Consumer):
 
     def _to_message(self, tp: TP, record: Any) -> ConsumerMessage:
         # At offset 0 always, or Faust would drop what follows a seek back.
-        return ConsumerMessage(tp.topic, tp.partition, 0, 0.0, 0, None, None, record, None, tp=tp)
+        return ConsumerMessage(
+            tp.topic,
+            tp.partition,
+            0,
+            0.0,
+            0,
+            None,
+            None,
+            record,
+            None,
+            tp=tp,
+            generation_id=self.app.consumer_generation_id,
+        )
 
     async def perform_seek(self) -> None:
         """Snapshots, not group offsets, say where to read."""

@@ -31,6 +31,7 @@ def _group() -> None:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except RailwatchError as error:
