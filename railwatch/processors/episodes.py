@@ -86,10 +86,10 @@ class EpisodeTracker:
 
 def _is_busy(source: Source) -> bool:
     """Whether a healthy window could change anything."""
-    for track in source.tracks:  # noqa: SIM110 (a generator would double the healthy path's cost)
+    for track in source.tracks:
         if not track.is_closed:
             return True
-    return False
+    return source.is_off
 
 
 def _restored(snapshot: bytes) -> list[Source]:

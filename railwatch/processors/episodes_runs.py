@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from railwatch.processors.episodes_state import Run, Track
+from railwatch.processors.episodes_state import Run, Source, Track
 from railwatch.schemas.diagnosis import OFF, UNKNOWN, Diagnosis
 from railwatch.schemas.episodes import LOST_OUTPUT, EpisodeSettings
 from railwatch.schemas.stream import NS_PER_S
@@ -15,6 +15,7 @@ MAX_RUNS = 128  # above the most recurrences that can be set
 
 _RAMP_PER_S = 0.02  # of the rms; a slower change is no power-up or shutdown
 _SETTLED_NS = 2 * NS_PER_S
+_LOW_OUTPUT = frozenset({"interruption", "sag"})
 
 
 class Proof(NamedTuple):
@@ -55,6 +56,7 @@ class Persistence:
             runs.insert(at, Run(start_ns, end_ns, {}, start_ns, rms_v, 0, is_switching))
         run = runs[at]
         run.end_ns, run.rms_v = max(run.end_ns, end_ns), rms_v
+        run.is_fading = not diagnosis.commanded_on and ("interruption" in faults or run.slope == -1)
         added = Counter(faults)
         if at + 1 < len(runs) and runs[at + 1].start_ns - end_ns <= slack_ns:
             following = runs.pop(at + 1)
@@ -63,9 +65,23 @@ class Persistence:
         run.faults = dict(Counter(run.faults) + added)
         del runs[:-MAX_RUNS]
 
-    def excuse_shutdown(self, track: Track, off_ns: int) -> None:
-        for run in track.runs:
-            run.is_switching |= 0 <= off_ns - run.end_ns < self.start_up_ns
+    def note_off(self, source: Source, from_ns: int, until_ns: int) -> None:
+        """Excuses the events just before this time, and those that will come just after it."""
+        source.is_off, source.off_until_ns = True, until_ns
+        for track in source.tracks:
+            for run in track.runs:
+                run.is_switching |= 0 <= from_ns - run.end_ns < self.start_up_ns
+
+    def note_running(self, source: Source, diagnosis: Diagnosis) -> None:
+        """Many gateways go silent with their inverter, so that silence is time spent off."""
+        start_ns = diagnosis.time_ns
+        if not _LOW_OUTPUT.isdisjoint(diagnosis.verdict.faults):
+            for track in source.tracks:
+                has_faded = track.runs and track.runs[-1].is_fading and not track.healthy
+                if has_faded and start_ns - track.last_ns >= diagnosis.duration_ns:
+                    self.note_off(source, track.last_ns, start_ns)
+        if source.is_off:
+            source.is_off, source.off_until_ns = False, max(source.off_until_ns, start_ns)
 
     def proof(self, track: Track, diagnosis: Diagnosis) -> Proof | None:
         # A start command comes some seconds before the output does.

@@ -18,6 +18,7 @@ class Run(msgspec.Struct, array_like=True, gc=False):
     rms_v: float = 0.0  # of its last window
     slope: int | None = 0  # the sign of that ramp; None once the run can't be one
     is_switching: bool = False  # part of a power-up or a shutdown
+    is_fading: bool = False  # its last window could be the last of a shutdown
 
 
 class Track(msgspec.Struct, array_like=True, gc=False):
@@ -60,6 +61,7 @@ class Source(msgspec.Struct, array_like=True, gc=False):
     unit: str
     kind: str
     tracks: list[Track] = []
+    is_off: bool = False
     off_until_ns: int = 0
     idle_sweeps: int = 0
     idle_since_s: float = 0.0

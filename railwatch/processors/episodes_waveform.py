@@ -61,12 +61,11 @@ class WaveformRules:
         diagnosis, verdict = window.diagnosis, window.diagnosis.verdict
         is_off = verdict.label == OFF
         faults = verdict.faults or ((UNKNOWN,) if verdict.label == UNKNOWN else ())
-        transitions = []
+        transitions: list[Episode] = []
         if diagnosis.commanded_on is False or (is_off and not diagnosis.commanded_on):
-            source.off_until_ns = window.end_ns
-            for track in source.tracks:
-                self._persistence.excuse_shutdown(track, diagnosis.time_ns)
+            self._persistence.note_off(source, diagnosis.time_ns, window.end_ns)
         else:
+            self._persistence.note_running(source, diagnosis)
             shown = self._attribute(source, diagnosis, (LOST_OUTPUT,) if is_off else faults)
             for track in shown:
                 transitions += self._judge(source, track, window)

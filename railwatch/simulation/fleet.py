@@ -205,7 +205,7 @@ class Fleet:
                 drive_names[rows].tolist(),
                 self.start_ns + ticks * period_ns,
                 CODES,
-                drives.values(rows, ticks, ticks * self.reading_period_s),
+                drives.values(rows, ticks, ticks * np.float64(self.reading_period_s)),
             )
             offset += len(rows)
             yield batch, np.repeat(stamps_ms, self.drives)

@@ -1,6 +1,7 @@
 """The three-phase output of one simulated auxiliary inverter, as a pure function of time."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,11 @@ _LEVELS = {"sag": 0.7, "swell": 1.2, "interruption": 0.0, LOST_OUTPUT: 0.0}
 def noise_bank(rng: np.random.Generator, sample_rate_hz: float) -> Samples:
     """Unit noise that a whole fleet slices, since drawing it afresh costs more than the signal."""
     return rng.standard_normal(2**18 + 3 * round(sample_rate_hz), dtype=np.float32)
+
+
+@lru_cache(maxsize=4)
+def _offsets_s(count: int, sample_rate_hz: float) -> Seconds:
+    return np.arange(count, dtype=np.float64) / sample_rate_hz
 
 
 class Inverter:
@@ -77,7 +83,7 @@ class Inverter:
         """Volts, shape (3, block_samples): about the `number`th second of the run."""
         count = self.block_samples
         from_s = number * count / self._sample_rate_hz
-        offsets_s = np.arange(count) / self._sample_rate_hz
+        offsets_s = _offsets_s(count, self._sample_rate_hz)
         times_s = from_s + offsets_s
         cycles = self._frequency_hz * times_s
         if self._fault == "frequency_variation":

@@ -115,6 +115,18 @@ def test_power_cycles_raise_nothing(seconds, knows_command):
     assert track(cycles) == []
 
 
+@pytest.mark.parametrize("shutdown", ["i", "sss", "s_"])
+def test_power_cycles_of_a_gateway_that_goes_silent_raise_nothing(shutdown):
+    script = "is" + "." * 10 + shutdown
+    rms_v = [50, 150] + [220] * 10 + [150, 80, 30]
+    assert track(one for n in range(10) for one in windows(script, 30 * n, rms_v=rms_v)) == []
+
+
+def test_recurring_interruptions_in_a_backlog_are_no_power_cycles():
+    mixed = interleaved(windows("i........." * 6), windows("." * 60, HOUR_S), speed=1)
+    assert opened(track(mixed)) == ["interruption"]
+
+
 def test_a_ramp_out_of_silence_raises_nothing():
     assert track(windows("s" * 12 + "...", rms_v=[*ramp(12), 220, 220, 220])) == []
 
