@@ -58,17 +58,24 @@ class Condition(Section):
         return self
 
 
+class HealthyState(Section):
+    """Where a pattern's readings lie together, and for what share of the time."""
+
+    share: float = Field(gt=0, le=1)
+    centre: tuple[Limit, ...]
+    spread: tuple[Annotated[float, Field(ge=1e-30, le=1e30)], ...]
+
+
 class Pattern(Section):
     """Healthy states of several readings. An index's value is the distance to the nearest."""
 
     readings: tuple[Name, ...] = Field(min_length=1, max_length=MAX_INDEXES)
-    scales: tuple[Annotated[Limit, Field(ge=1e-30)], ...]  # what counts as a distance of 1
-    states: tuple[tuple[Limit, ...], ...] = Field(min_length=1, max_length=MAX_STATES)
+    states: tuple[HealthyState, ...] = Field(min_length=1, max_length=MAX_STATES)
 
     @model_validator(mode="after")
     def _is_rectangular(self) -> Self:
-        if any(len(row) != len(self.readings) for row in (self.scales, *self.states)):
-            raise ValueError("the scales and each state need one number for each reading")
+        if any(not len(s.centre) == len(s.spread) == len(self.readings) for s in self.states):
+            raise ValueError("a state's centre and spread need one number for each reading")
         return self
 
 

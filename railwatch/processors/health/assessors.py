@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from railwatch.processors.health.column_names import ColumnNames
-from railwatch.processors.health.patterns import scaled
+from railwatch.processors.health.patterns import pattern_arrays
 from railwatch.processors.health.scoring import Scorer
 from railwatch.processors.health.tables import NONE, RULE, Table, profile_rules
 from railwatch.schemas.health import (
@@ -49,7 +49,11 @@ class Assessor:
         self.columns = np.array([column[code] for code in self.codes])
         self.rules = profile_rules(profile, codes)
         self.patterns = [
-            (column[index.code], np.array([column[c] for c in pattern.readings]), *scaled(pattern))
+            (
+                column[index.code],
+                np.array([column[c] for c in pattern.readings]),
+                *pattern_arrays(pattern),
+            )
             for index in profile.indexes
             if (pattern := index.pattern)
         ]

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 from railwatch.processors.health.combination import Floats
-from railwatch.schemas.profile import Pattern
+from railwatch.schemas.profile import HealthyState, Pattern
 
 IDEAL_QUANTILE = 0.975
 TAIL_CHANCE = 1e-4  # of a healthy window passing one side's alarm, if that tail is light
@@ -17,6 +17,7 @@ MIN_FENCE_WINDOWS = 250  # with fewer, an outlier can't be told from a tail
 MIN_RAMP = 0.05  # from ideal to alarm, as a share of the ideal range
 
 STATES = 32
+MIN_SPREAD = 0.1  # of a reading within a state, in its overall standard deviations
 MIN_STATE_SHARE = 0.005  # a rarer state is more likely a fault that went unnoticed
 
 
@@ -57,15 +58,22 @@ def _describe(side: Floats) -> tuple[float, ...]:
 
 
 def fit_pattern(values: Floats, readings: tuple[str, ...], scales: Floats) -> Pattern:
-    """The common states among complete rows of `values`, by k-means."""
+    """The common states among complete rows of `values`, by k-means in units of `scales`."""
     points = values / scales
     count = min(STATES, len(points) // 25, len(np.unique(points, axis=0)))
-    clusters = KMeans(count, n_init=1, random_state=0).fit(points)
-    common = np.bincount(clusters.labels_, minlength=count) >= MIN_STATE_SHARE * len(points)
-    digits = (2 - np.floor(np.log10(scales))).astype(int).tolist()
-    states = (clusters.cluster_centers_[common] * scales).tolist()
-    return Pattern(
-        readings=readings,
-        scales=tuple(map(round, scales.tolist(), digits)),
-        states=tuple(sorted(tuple(map(round, state, digits)) for state in states)),
-    )
+    labels = KMeans(count, n_init=1, random_state=0).fit_predict(points)
+    digits = (2 - np.floor(np.log10(MIN_SPREAD * scales))).astype(int).tolist()
+    sizes = np.bincount(labels)
+    states = []
+    for label in np.argsort(-sizes, kind="stable"):
+        if sizes[label] >= MIN_STATE_SHARE * len(points):
+            members = values[labels == label]
+            spread = np.hypot(members.std(axis=0), MIN_SPREAD * scales)
+            states.append(
+                HealthyState(
+                    share=round(len(members) / len(points), 4),
+                    centre=tuple(map(round, members.mean(axis=0).tolist(), digits)),
+                    spread=tuple(map(round, spread.tolist(), digits)),
+                )
+            )
+    return Pattern(readings=readings, states=tuple(states))

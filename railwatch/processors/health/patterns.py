@@ -12,38 +12,46 @@ from railwatch.processors.health.tables import Table
 from railwatch.schemas.profile import Pattern
 
 
-def scaled(pattern: Pattern) -> tuple[Floats, Floats]:
-    """The scales, and the states in units of them."""
-    scales = np.array(pattern.scales)
-    return scales, np.array(pattern.states) / scales
+def pattern_arrays(pattern: Pattern) -> tuple[Floats, Floats, Floats]:
+    """The states' centres, the inverses of their spreads, and their handicaps.
+
+    A rare or diffuse state starts further away, as in the likelihood of a Gaussian mixture.
+    """
+    spreads = np.array([state.spread for state in pattern.states])
+    shares = np.array([state.share for state in pattern.states])
+    handicaps = 2 * (np.log(spreads).sum(axis=1) - np.log(shares))
+    centres = np.array([state.centre for state in pattern.states])
+    return centres, 1 / spreads, handicaps - handicaps.min()
 
 
 def distances(values: Floats, pattern: Pattern) -> Floats:
     """For each row of `values`, whose columns are the pattern's readings."""
-    scales, states = scaled(pattern)
     result = np.empty(len(values))
-    _fill_distances(np.ascontiguousarray(values / scales), states, result)
+    _fill_distances(np.ascontiguousarray(values), *pattern_arrays(pattern), result)
     return result
 
 
 @njit(cache=True)
-def _fill_distances(points: Floats, states: Floats, result: Floats) -> None:
+def _fill_distances(
+    points: Floats, centres: Floats, scales: Floats, handicaps: Floats, result: Floats
+) -> None:
     for row in range(len(points)):
-        result[row] = _distance(points[row], states)
+        result[row] = _distance(points[row], centres, scales, handicaps)
 
 
 @njit(cache=True)
-def _distance(point: Floats, states: Floats) -> float:
+def _distance(point: Floats, centres: Floats, scales: Floats, handicaps: Floats) -> float:
     """A missing reading is taken to fit. With no reading at all, NaN."""
-    nearest, supplied = np.inf, False
-    for state in range(len(states)):
-        total = 0.0
+    nearest, supplied = 1e60, False
+    for state in range(len(centres)):
+        total = handicaps[state]
         for k in range(len(point)):
             if not np.isnan(point[k]):
-                total += (point[k] - states[state, k]) * (point[k] - states[state, k])
+                offset = (point[k] - centres[state, k]) * scales[state, k]
+                total += offset * offset
                 supplied = True
         nearest = total if total < nearest else nearest
-    return np.sqrt(nearest if nearest < 1e60 else 1e60) if supplied else np.nan
+    return np.sqrt(nearest) if supplied else np.nan
 
 
 @njit(cache=True)
@@ -51,8 +59,9 @@ def measure_pattern(
     closed: Integers,
     code: int,
     inputs: Integers,
+    centres: Floats,
     scales: Floats,
-    states: Floats,
+    handicaps: Floats,
     windows: Table,
     rows: Table,
     samples: Floats,
@@ -67,6 +76,6 @@ def measure_pattern(
             row = order[i]
             for k in range(len(inputs)):
                 if begins or not np.isnan(samples[row, inputs[k]]):
-                    point[k] = samples[row, inputs[k]] / scales[k]
+                    point[k] = samples[row, inputs[k]]
             begins = i == count - 1 or rows[order[i + 1]]["time_ns"] != rows[row]["time_ns"]
-            samples[row, code] = _distance(point, states) if begins else np.nan
+            samples[row, code] = _distance(point, centres, scales, handicaps) if begins else np.nan
