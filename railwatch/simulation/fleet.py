@@ -17,8 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from railwatch.schemas.errors import RailwatchError
+from railwatch.schemas.message_limits import Refusal, check_name
 from railwatch.schemas.messages import Encoding, encode_reading, encode_waveform
 from railwatch.schemas.stream import KINDS, NS_PER_MS, NS_PER_S, Kind, LocalRecord, ReadingBatch
+from railwatch.schemas.times import EARLIEST_NS, LATEST_NS, format_time
 from railwatch.simulation.faults import UNIT, Planted, health_faults, waveform_faults
 from railwatch.simulation.inverter import CHANNELS, Inverter, Samples, noise_bank
 from railwatch.simulation.readings import CODES, Drives
@@ -75,8 +77,13 @@ class Fleet:
         for name, (low, high) in _RANGES.items():
             if not low <= getattr(self, name) <= high:
                 raise RailwatchError(f"a simulated fleet's {name} must be from {low:,} to {high:,}")
-        if not 0 <= self.start_ns < 2**62:
-            raise RailwatchError("a simulated fleet must start between 1970 and 2115")
+        if not EARLIEST_NS <= self.start_ns < LATEST_NS:
+            earliest, latest = format_time(EARLIEST_NS), format_time(LATEST_NS)
+            raise RailwatchError(f"a simulated fleet must start between {earliest} and {latest}")
+        try:
+            check_name(self.names[-1], "vehicle")
+        except Refusal as refusal:
+            raise RailwatchError(f"the prefix can't be used: {refusal.detail}") from None
 
     @cached_property
     def names(self) -> list[str]:

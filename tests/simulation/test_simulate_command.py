@@ -103,6 +103,8 @@ def test_sample_files_replace_nothing(tmp_path):
     [
         ("--duration soon", "not a duration"),
         ("--start now", "ends in the future"),
+        ("--start 1990-01-01", "must start between"),
+        ("--prefix a\\,", "prefix can't be used"),
         ("--faulty 2", "faulty_share"),
         ("--files out --live", "neither --live"),
         ("--files out --duration 900d", "at most 2,000,000 rows"),
