@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# Numba compiles once for each installation. Better now than in the first command.
+COMPILE := $(BIN)/python -c 'from railwatch.connectors.diagnosers import UnitSettings, load_diagnoser; load_diagnoser(UnitSettings())'
 
 .PHONY: help setup demo test lint stack-up stack-down chaos bench constraints server-programs
 
@@ -48,8 +50,10 @@ $(BIN)/pip:
 
 $(VENV)/.runtime: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) -e .
+	$(COMPILE)
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) -e '.[dev]'
+	$(COMPILE)
 	@touch $(VENV)/.runtime $@

@@ -16,6 +16,8 @@ ENV PATH=/opt/railwatch/bin:$PATH \
     RAILWATCH_WORKER__HTTP_HOST=0.0.0.0
 USER 10001:10001
 WORKDIR /var/cache/railwatch
+# Saves each container the compilation, where it runs on the same kind of processor.
+RUN python -c "from railwatch.connectors.diagnosers import UnitSettings, load_diagnoser; load_diagnoser(UnitSettings())"
 EXPOSE 6066
 ENTRYPOINT ["railwatch"]
 CMD ["worker"]

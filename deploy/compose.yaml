@@ -6,7 +6,8 @@ x-railwatch: &railwatch
   restart: unless-stopped
   init: true
   read_only: true
-  tmpfs: ["/tmp", "/var/cache/railwatch:uid=10001,gid=10001"]
+  tmpfs: [/tmp]
+  volumes: [/var/cache/railwatch]  # starts as a copy of the image's compiled code
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   environment:

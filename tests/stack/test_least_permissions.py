@@ -2,9 +2,8 @@
 
 import re
 import subprocess
-import sys
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -23,9 +22,16 @@ from railwatch.connectors.influx import Influx
 from railwatch.schemas.errors import RailwatchError
 from railwatch.schemas.messages import encode_reading
 from tests.servers import changed
+from tests.workers import (
+    RAILWATCH,
+    running_worker,
+    send,
+    topic_values,
+    wait_for,
+    wait_until_committed,
+)
 
 MANUAL = Path(__file__).parents[2] / "docs" / "security.md"
-RAILWATCH = [sys.executable, "-m", "railwatch"]
 
 
 def documented_acls(commands, settings):
@@ -73,55 +79,30 @@ def grant(stack, settings, commands, influx_privilege):
 
 
 def send_readings(settings, topic):
-    """Ten minutes of one vehicle, and a record that is not a reading."""
+    """Ten minutes of one vehicle, after a record that is not a reading."""
     start_ns = time.time_ns() - 3600 * 10**9
-    with closing(kafka.producer(settings.kafka)) as producer:
-        producer.send(topic, b"not a reading", key=b"T001")
-        for second in range(0, 600, 5):
-            reading = encode_reading("T001", start_ns + second * 10**9, {"C43": 60.0})
-            producer.send(topic, reading, key=b"T001")
+    times_ns = range(start_ns, start_ns + 600 * 10**9, 5 * 10**9)
+    values = [b"junk", *(encode_reading("T001", ns, {"C43": 60.0}) for ns in times_ns)]
+    send(settings, topic, [("T001", value) for value in values])
 
 
 def has_health(settings):
     return bool(Influx(settings.influxdb).query("SELECT * FROM health LIMIT 1"))
 
 
-def has_records(settings, topic):
-    with closing(kafka.consumer(settings.kafka)) as consumer:
-        consumer.subscribe([topic])
-        return bool(consumer.poll(500))
-
-
-def has_committed(settings):
-    with closing(kafka.admin(settings.kafka)) as admin:
-        group = settings.kafka.group
-        return any(at.offset > 0 for at in admin.list_group_offsets(group)[group].values())
-
-
-@contextmanager
-def worker(config):
-    with subprocess.Popen([*RAILWATCH, "worker", "--config", config]) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def test_the_worker_needs_no_more(secure_stack, owner, config_file):
+def test_the_worker_needs_no_more(secure_stack, owner, tmp_path):
     source = {"kind": "readings", "topics": [owner.kafka.readings_topic + ".foreign"]}
     owner = changed(owner, sources=[source], worker={"checkpoint_interval_s": 0.5})
     kafka.ensure_topic(owner.kafka, source["topics"][0])
     grant(secure_stack, owner, ["`worker`", "`worker` with `[[sources]]`"], "WRITE")
     send_readings(owner, source["topics"][0])
 
-    with worker(config_file(as_user(owner))) as process:
-        deadline = time.monotonic() + 180
-        while not (has_health(owner) and has_committed(owner)):
-            assert process.poll() is None
-            assert time.monotonic() < deadline
-            time.sleep(0.5)
-        assert has_records(owner, owner.kafka.dead_letter_topic)
-        assert has_records(owner, f"{owner.kafka.group}.snapshots")
+    with running_worker(as_user(owner), tmp_path) as worker:
+        wait_for(lambda: has_health(owner), worker)
+        wait_until_committed(owner, worker)
+    assert worker.returncode == 0
+    assert topic_values(owner, owner.kafka.dead_letter_topic)
+    assert topic_values(owner, f"{owner.kafka.group}.snapshots")
 
 
 def test_a_backfill_needs_no_more(secure_stack, owner, config_file, tmp_path):
