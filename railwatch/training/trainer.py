@@ -24,7 +24,7 @@ from railwatch.schemas.trained_model import (
 from railwatch.training.evaluation import Tally
 from railwatch.training.labelled import LabelledSet, Progress, no_progress
 from railwatch.training.paper_method import OMEGA, fit_paper
-from railwatch.training.rows import plain_rows, varied_rows
+from railwatch.training.rows import Rows, plain_rows, varied_rows
 from railwatch.training.search import Choice, Search, clearly_better
 from railwatch.training.windows import Piece, check_window, choose_window, deal
 
@@ -33,6 +33,7 @@ from railwatch.training.windows import Piece, check_window, choose_window, deal
 _RUGGED = 1.0, FLOOR
 _FINE = 0.1, 0.0005
 _HEALTHY_ONLY = 0.5, 0.005
+_LEVEL_FACTOR = 1.5  # this far beyond every healthy window's rms is not normal
 
 
 class _Fit(NamedTuple):
@@ -103,9 +104,9 @@ def _default(
     settings, columns = search.at_depth(choice.depth)
     network = search.finish(choice)
     # The network is to name whatever resembles its classes, so `unknown` starts far out.
-    features = np.vstack([search.plain.features, search.varied.features])[:, columns]
-    familiar = _familiar(features)
-    familiar = _widened(familiar, 2 * max(float(familiar.distances(features).max()), 5))
+    familiar = _familiar(
+        search.varied.features[:, columns], 2.5, _levels(pieces, search.plain), level_factor=10
+    )
     choices = {
         "packet depth": str(choice.depth),
         "features": f"{choice.view}, {variation}",
@@ -124,17 +125,29 @@ def _healthy_only(pieces: list[Piece], settings: FeatureSettings, window: int, s
         )
     plain = plain_rows(pieces, window, settings)
     varied = varied_rows(pieces, window, settings, _HEALTHY_ONLY[0], np.random.default_rng(seed))
-    as_recorded, changed = np.empty(len(plain.pieces)), np.empty(len(varied.pieces))
-    for fold in set(folds):
-        familiar = _familiar(varied.features[folds[varied.pieces] != fold])
-        for rows, distances in ((plain, as_recorded), (varied, changed)):
-            held = folds[rows.pieces] == fold
-            distances[held] = familiar.distances(rows.features[held])
-    # Quantiles, since a few odd windows among the healthy ones must not blind the model.
-    edge = 1.15 * max(np.quantile(changed, 0.98), np.quantile(as_recorded, 0.99))
-    familiar = _widened(_familiar(varied.features), edge)
-    choices = {"packet depth": str(settings.depth), "edge of normal": f"{edge:.1f} deviations"}
-    return _Fit(settings, None, familiar, choices, plain.pieces, (as_recorded > edge).astype(int))
+    levels = _levels(pieces, plain)
+
+    def held_out_distances(rows: Rows, edge: float, level_factor: float) -> NDArray[np.floating]:
+        distances = np.empty(len(rows.pieces))
+        for fold in set(folds):
+            kept, held = folds[varied.pieces] != fold, folds[rows.pieces] == fold
+            kept_levels = levels[folds[plain.pieces] != fold]
+            familiar = _familiar(varied.features[kept], edge, kept_levels, level_factor)
+            distances[held] = familiar.distances(rows.features[held], levels.shape[1])
+        return distances
+
+    edge = 1.15 * max(
+        np.quantile(held_out_distances(varied, 1, np.inf), 0.98),
+        np.quantile(held_out_distances(plain, 1, np.inf), 0.99),
+        1,
+    )
+    familiar = _familiar(varied.features, edge, levels, _LEVEL_FACTOR)
+    alarms = held_out_distances(plain, edge, _LEVEL_FACTOR) > 1
+    choices = {
+        "packet depth": str(settings.depth),
+        "edge of normal": f"{edge:.2f} × the range seen",
+    }
+    return _Fit(settings, None, familiar, choices, plain.pieces, alarms.astype(int))
 
 
 def _paper(
@@ -161,12 +174,20 @@ def _paper(
     return _Fit(None, network, None, {"method": "paper", "network": shape}, origins, labels)
 
 
-def _familiar(features: NDArray[np.floating]) -> Familiar:
-    return Familiar(features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float) + 0.02)
+def _levels(pieces: list[Piece], rows: Rows) -> NDArray[np.floating]:
+    return rows.features[:, : len(pieces[0].example.samples)]
 
 
-def _widened(familiar: Familiar, edge: float) -> Familiar:
-    return Familiar(familiar.centre, familiar.spread * edge)
+def _familiar(
+    features: NDArray[np.floating], edge: float, levels: NDArray[np.floating], level_factor: float
+) -> Familiar:
+    """Reaches `edge` times as far as the features did, and `level_factor` beyond the log levels."""
+    low, high = features.min(axis=0).astype(float), features.max(axis=0).astype(float)
+    centre, spread = (low + high) / 2, edge * ((high - low) / 2 + 0.05)
+    channels = levels.shape[1]
+    centre[:channels] = (levels.min(axis=0) + levels.max(axis=0)) / 2
+    spread[:channels] = np.ptp(levels, axis=0) / 2 + np.log(level_factor)
+    return Familiar(centre, spread)
 
 
 def _validation(model: TrainedModel, pieces: list[Piece], fit: _Fit) -> Evaluation:

@@ -44,9 +44,11 @@ class Familiar:
     centre: NDArray[np.floating]
     spread: NDArray[np.floating]  # scaled so that a distance of 1 is the edge
 
-    def distances(self, features: NDArray[np.floating]) -> NDArray[np.floating]:
+    def distances(self, features: NDArray[np.floating], channels: int) -> NDArray[np.floating]:
+        """That of the oddest few features together, or of any channel's level on its own."""
         squares = (((features - self.centre) / self.spread) ** 2).astype(np.float32)
-        return np.sqrt(np.sort(squares)[:, -_ODDEST:].mean(axis=1))
+        oddest = np.sort(squares[:, channels:])[:, -_ODDEST:].mean(axis=1)
+        return np.sqrt(np.maximum(oddest, squares[:, :channels].max(axis=1)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +71,8 @@ class TrainedModel:
     ) -> tuple[NDArray[np.intp], NDArray[np.floating]]:
         strange = np.zeros(len(features))
         if self.familiar:
-            distances = np.nan_to_num(self.familiar.distances(features), nan=10).clip(max=10)
-            strange = 1 - 1 / (1 + distances**8)
+            distances = self.familiar.distances(features, len(self.card.channels))
+            strange = 1 - 1 / (1 + np.fmin(distances, 10, dtype=float) ** 8)
         outputs = self.network.probabilities(features) if self.network else 1 - strange[:, None]
         unknown = strange > 0.5
         return (

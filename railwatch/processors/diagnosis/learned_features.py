@@ -24,7 +24,7 @@ _TINY = 1e-12
 
 
 def learned_features(windows: Floats, settings: FeatureSettings) -> Floats:
-    """(windows, channels, samples) -> (windows, features)."""
+    """(windows, channels, samples) -> (windows, features), led by each channel's log rms."""
     step = max(1, _BATCH_SAMPLES // windows[0].size)
     return np.vstack(
         [
@@ -59,10 +59,11 @@ def _groups(windows: Floats, settings: FeatureSettings) -> Groups:
         groups += _packet_features(
             cycles.residual, bands, settings.depth - 1, settings.floor, "residual "
         )
-        yield "frequency", np.log(periods)[:, None]
     groups += [("rhythm", _rhythm(bands, settings.floor)), ("course", _course(signals))]
     for name, values in groups:
         yield name, values.reshape(count, -1)
+    if settings.carrier:
+        yield "frequency", np.log(periods)[:, None]
     if channels == 1:
         return
     # These let a fault that was seen on one channel be known on another.
