@@ -89,6 +89,7 @@ def _vehicles() -> Any:
     steps = [
         *newest(["vehicle", "drive", "unit", "fault"], list(_REDUCERS)),
         transform("merge"),
+        sort_by("vehicle", descending=False),  # so that equals keep their places between refreshes
         sort_by("rank (first)"),
         group_by(["vehicle"], {f"{field} (first)": how for field, how in _REDUCERS.items()}),
     ]

@@ -88,7 +88,7 @@ def fleet_status(influx: Influx, now_ns: int, run: str = LIVE_RUN) -> list[Vehic
     )
 
     ranked = []
-    for vehicle in sorted({*seen, *streaming, *transitions}):
+    for vehicle in sorted({*seen, *streaming, *transitions}, key=str.casefold):
         idle = [row for row in provisional[vehicle] if row["kind"] == "health"]
         latest = _newest([*final[vehicle], *idle], "drive")
         current = _newest(transitions[vehicle], "unit", "kind", "fault")

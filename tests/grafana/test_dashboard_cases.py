@@ -52,7 +52,8 @@ def test_choosing_1_and_12_shows_exactly_those(influx, boards):
 
 
 def test_awkward_names_select_only_themselves(influx, boards, fleet):
-    store(influx, [assessment(name, ago(HOUR), drive=name) for name in AWKWARD_NAMES], run="r'/x")
+    found = [assessment(v, ago(HOUR), drive=v, score=n) for n, v in enumerate(AWKWARD_NAMES)]
+    store(influx, found, run="r'/x")
     assert set(fleet("r'/x")) == set(AWKWARD_NAMES)
     for name in AWKWARD_NAMES:
         view = View(influx, boards["vehicle"], run=["r'/x"], vehicle=[name], drive=[name])

@@ -41,7 +41,11 @@ def _each_frame(step):
 
 def _sort_by(frame, sort):
     field, descending = sort[0]["field"], sort[0]["desc"]
-    return sorted(frame, key=lambda row: row[field], reverse=descending)
+    return sorted(
+        frame,
+        key=lambda row: row[field].casefold() if isinstance(row[field], str) else row[field],
+        reverse=descending,
+    )
 
 
 def _group_by(frame, fields):
