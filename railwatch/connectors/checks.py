@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from math import isnan
 from typing import Any, Literal, get_args
 
 import msgspec
 import numpy as np
-from kafka import TopicPartition
+from kafka import TopicPartition, errors
 
 from railwatch.connectors import kafka
 from railwatch.connectors.dead_letters import excerpt
@@ -60,9 +60,17 @@ def _check_models(settings: Settings) -> Iterator[Finding]:
 def _check_influxdb(settings: Settings) -> Iterator[Finding]:
     from railwatch.connectors.influx import Influx  # half a second to import
 
+    database = settings.influxdb.database
     with Influx(settings.influxdb) as influx:
-        influx.check()
-    yield Finding("influxdb", "ok", f"may write to {settings.influxdb.database}")
+        try:
+            influx.check()
+        except RailwatchError as error:
+            if "database not found" not in str(error):
+                raise
+            detail = f"no database {database} yet: the worker creates it, if it is an administrator"
+            yield Finding("influxdb", "warning", detail)
+        else:
+            yield Finding("influxdb", "ok", f"may write to {database}")
 
 
 def _check_kafka(settings: Settings, examples: int) -> Iterator[Finding]:
@@ -105,7 +113,7 @@ def _check_sources(
 def _check_output(settings: Settings, topic: str) -> Iterator[Finding]:
     operations = kafka.permitted_operations(settings.kafka, topic)
     if operations is None:
-        yield Finding(topic, "ok", "doesn't exist yet: the worker creates it, if it may")
+        yield Finding(topic, "ok", "not there yet: the worker creates it, given permission")
     elif "WRITE" not in operations:
         raise RailwatchError("Kafka does not permit this client to write to it")
     else:
@@ -118,6 +126,9 @@ def _check_group(settings: Settings, group: str) -> Iterator[Finding]:
         kafka.explained(settings.kafka, f"use group {group}"),
     ):
         admin.list_group_offsets(group)
+        if group != settings.kafka.group:  # a forwarder's, which is also its transactional id
+            with suppress(errors.TransactionalIdNotFoundError):
+                admin.describe_transactions([group])
     yield Finding(f"group {group}", "ok", "may see its offsets")
 
 

@@ -15,6 +15,7 @@ from kafka import TopicPartition
 
 from railwatch.connectors import kafka
 from railwatch.connectors.kafka_history import read_range
+from railwatch.connectors.kafka_records import use_compiled_parser
 from railwatch.schemas.message_limits import MAX_DETAIL_LENGTH
 from railwatch.schemas.settings import Settings
 from railwatch.schemas.stream import Record, Rejected
@@ -109,6 +110,7 @@ def _records(settings: Settings, since_ms: int) -> Iterator[Any]:
         closing(kafka.consumer(settings.kafka, fetch_max_wait_ms=50)) as consumer,
         kafka.explained(settings.kafka, f"read topic {topic}"),
     ):
+        use_compiled_parser(consumer)
         partitions = [TopicPartition(topic, n) for n in consumer.partitions_for_topic(topic)]
         starts = consumer.offsets_for_times(dict.fromkeys(partitions, max(since_ms, 0)))
         ends = consumer.end_offsets(partitions)

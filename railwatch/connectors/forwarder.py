@@ -22,6 +22,7 @@ from railwatch.connectors import kafka
 from railwatch.connectors.dead_letters import ORIGIN_HEADER, position, send_dead_letter
 from railwatch.connectors.forwarder_reader import MergedReader
 from railwatch.connectors.kafka_probe import KafkaUnreachable
+from railwatch.connectors.kafka_records import use_compiled_parser
 from railwatch.connectors.source_mappers import DecoderUnavailable, SourceMappers
 from railwatch.processors.mapping import Mapped
 from railwatch.processors.mapping_merge import in_vehicle_order
@@ -125,6 +126,7 @@ class Forwarder:
                 max_poll_records=2000,
                 metrics_enabled=False,
             )
+            use_compiled_parser(consumer)
             clients.callback(consumer.close, autocommit=False, timeout_ms=1000)
             while not (partitions := self._discover(consumer, stop)):
                 if stop.wait(DISCOVERY_S):

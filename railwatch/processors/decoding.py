@@ -24,6 +24,7 @@ from railwatch.processors.decoding_payloads import (
     parse_document,
     widened,
 )
+from railwatch.schemas.errors import RailwatchError
 from railwatch.schemas.message_limits import (
     MAX_CHANNELS,
     MAX_CHUNK_S,
@@ -172,9 +173,11 @@ class ReadingDecoder:
         self.unknown_codes: set[str] = set()  # the first hundred seen
         self._known = frozenset(codes)
         fields = {f"index_{column}": code for column, code in enumerate(codes)}
-        self._row: Any = msgspec.defstruct(
-            "Values", [(field, float | None, nan) for field in fields], rename=fields, gc=False
-        )
+        columns: list[Any] = [(field, float | None, nan) for field in fields]
+        try:
+            self._row: Any = msgspec.defstruct("Values", columns, rename=fields, gc=False)
+        except ValueError as error:
+            raise RailwatchError(f"a profile has an index code that is unfit: {error}") from None
         self._pack_row = struct.Struct(f"{len(codes)}d").pack
         self._parser = QuickParser(ReadingMessage, values=widened(self._row, ()))
 

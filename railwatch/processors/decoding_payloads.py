@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, TypeVar
 
 import msgspec
@@ -37,6 +38,8 @@ def parse_document(payload: bytes) -> Any:
             document = msgspec.msgpack.decode(payload)
         else:
             document = msgspec.json.decode(payload.removeprefix(codecs.BOM_UTF8))
+            if payload.count(b"{") + payload.count(b"[") <= MAX_NESTING:
+                return document
     except RecursionError:
         raise Refusal("too_deep", _TOO_DEEP) from None
     except (ValueError, TypeError, OverflowError) as error:  # TypeError: a map as a map's key
@@ -47,16 +50,15 @@ def parse_document(payload: bytes) -> Any:
 
 def _check_nesting(document: Any) -> None:
     # The parser's own limit moves with the caller's stack, so live and backfill could disagree.
-    level = [document] if type(document) in (dict, list) else []
-    for _ in range(MAX_NESTING):
-        deeper = []
-        for node in level:
-            children = node.values() if type(node) is dict else node
-            if not {dict, list}.isdisjoint(map(type, children)):
-                deeper += [child for child in children if child and type(child) in (dict, list)]
-        if not deeper:
+    level: list[Iterable[Any]] = [[document]]
+    for _ in range(MAX_NESTING + 1):
+        if {dict, list}.isdisjoint(map(type, chain.from_iterable(level))):
             return
-        level = deeper
+        level = [
+            child.values() if type(child) is dict else child
+            for child in chain.from_iterable(level)
+            if type(child) in (dict, list) and child
+        ]
     raise Refusal("too_deep", _TOO_DEEP)
 
 

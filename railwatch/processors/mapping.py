@@ -4,10 +4,11 @@ Every message that comes out passes the native decoders, so a fault is reported 
 that the operator's producer wrote.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import isnan
 from operator import length_hint
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -16,10 +17,10 @@ from railwatch.processors.decoding_payloads import check_size, converted
 from railwatch.processors.mapping_fields import (
     Item,
     as_number,
-    condition,
     finder,
     number_reader,
     samples_reader,
+    selector,
     text_reader,
     time_reader,
 )
@@ -32,6 +33,9 @@ from railwatch.schemas.times import check_time
 
 MAX_FORWARDED_BYTES = 512 * 1024  # well within a broker's limit, which a compressed record may pass
 MAX_MAPPED_SAMPLES = MAX_MESSAGE_BYTES
+
+Part = TypeVar("Part")
+Reading = tuple[tuple[str, str, int], dict[str, float]]  # (vehicle, drive, time), values
 
 
 class Outgoing(msgspec.Struct, gc=False):
@@ -93,7 +97,7 @@ def _packed(chunk: Chunk) -> Iterator[Outgoing]:
         yield Outgoing(chunk.vehicle, time_ns, msgspec.msgpack.encode(message))
 
 
-class ForeignMapper:
+class ForeignMapper(ABC, Generic[Part]):
     """What both kinds share: a record is parsed and split into items, each mapped alone."""
 
     def __init__(self, source: Source, parse: Parser) -> None:
@@ -102,7 +106,7 @@ class ForeignMapper:
         self._tags, self._fields = ("tags.", "fields.") if self._telegraf else ("", "")
         self._each_path = source.each
         self._each = finder(source.each) if source.each else None
-        self._selects = condition(source.where)
+        self._selects = selector([source.where]) if source.where else bool
         self._vehicle = text_reader(source.vehicle or Text(path=self._tags + "vehicle"), "vehicle")
         time = source.time or ("timestamp" if self._telegraf else "time")
         self._time_ns = time_reader(source, time, required=bool(source.time) or not self._telegraf)
@@ -115,17 +119,18 @@ class ForeignMapper:
                 _reject(mapped, refusal)
                 continue
             # Items can share what lies at the record's root, so their sum needs a limit.
-            samples = 0
+            parts, samples = [], 0
             for item in items:
                 try:
                     if self._selects(item):
-                        mapped.messages += self._translate(item)
+                        parts += self._translate(item)
                 except Refusal as refusal:
                     _reject(mapped, refusal)
                 samples += item.samples
                 if samples > MAX_MAPPED_SAMPLES:
                     _reject(mapped, Refusal("too_large", f"over {MAX_MAPPED_SAMPLES} samples"))
                     break
+            mapped.messages += self._messages(parts)
 
     def _items(self, topic: str, record: Record) -> list[Item]:
         root = self._parse(check_size(record.value))
@@ -140,8 +145,11 @@ class ForeignMapper:
             raise Refusal("too_large", f"{len(nodes)} items; the limit is {MAX_ITEMS}")
         return [Item(node, root, topic, record) for node in nodes]
 
-    def _translate(self, item: Item) -> list[Outgoing]:
-        raise NotImplementedError
+    @abstractmethod
+    def _translate(self, item: Item) -> list[Part]: ...
+
+    @abstractmethod
+    def _messages(self, parts: list[Part]) -> Iterable[Outgoing]: ...
 
 
 def _reject(mapped: Mapped, refusal: Refusal) -> None:
@@ -149,31 +157,28 @@ def _reject(mapped: Mapped, refusal: Refusal) -> None:
         mapped.rejected = Rejected(mapped.record.offset, refusal.cause, refusal.detail)
 
 
-class ReadingMapper(ForeignMapper):
+class ReadingMapper(ForeignMapper[Reading]):
     def __init__(self, source: Source, parse: Parser, codes: Sequence[str]) -> None:
         super().__init__(source, parse)
         self._codes = tuple(codes)
         drive = source.drive or Text(path=self._tags + "drive")
         self._drive = text_reader(drive, "drive", required=False)
-        self._values = [
-            (code, condition(spec.where) if spec.where else None, number_reader(spec, code))
-            for code, spec in source.values.items()
-        ]
+        self._values = [(code, number_reader(spec, code)) for code, spec in source.values.items()]
+        self._applicable = selector([spec.where for spec in source.values.values()])
         usual = None if source.values else "fields" if self._telegraf else "values"
         table = source.values_from or usual
         self._table = finder(table) if table else None
 
-    def _translate(self, item: Item) -> list[Outgoing]:
+    def _translate(self, item: Item) -> list[Reading]:
         values, expected = {}, self._table is not None
         if self._table and isinstance(table := self._table(item), Mapping):
             for code in self._codes:
                 if (found := table.get(code)) is not None:
                     values[code] = as_number(found, code)
-        for code, applies, read in self._values:
-            if applies is None or applies(item):
-                expected = True
-                if (number := read(item)) is not None:
-                    values[code] = number
+        for position in self._applicable(item):
+            (code, read), expected = self._values[position], True
+            if (number := read(item)) is not None:
+                values[code] = number
         if all(map(isnan, values.values())):
             # Telegraf puts every measurement of a host on one topic.
             if not expected or (self._telegraf and _is_metric(item.node)):
@@ -187,14 +192,22 @@ class ReadingMapper(ForeignMapper):
         if drive:
             check_name(drive, "drive")
         check_time(time_ns, item.record.timestamp)
-        return [Outgoing(vehicle, time_ns, encode_reading(vehicle, time_ns, values, drive))]
+        return [((vehicle, drive, time_ns), values)]
+
+    def _messages(self, parts: list[Reading]) -> Iterator[Outgoing]:
+        """Items of one drive and time become one message, since each costs the broker a record."""
+        joined: dict[tuple[str, str, int], dict[str, float]] = {}
+        for identity, values in parts:
+            joined[identity] = values | joined.get(identity, {})
+        for (vehicle, drive, time_ns), values in joined.items():
+            yield Outgoing(vehicle, time_ns, encode_reading(vehicle, time_ns, values, drive))
 
 
 def _is_metric(node: Any) -> bool:
     return isinstance(node, dict) and isinstance(node.get("fields"), dict)
 
 
-class WaveformMapper(ForeignMapper):
+class WaveformMapper(ForeignMapper[Chunk]):
     def __init__(self, source: Source, parse: Parser) -> None:
         super().__init__(source, parse)
         self._unit = text_reader(source.unit or Text(path=self._tags + "unit"), "unit")
@@ -207,7 +220,7 @@ class WaveformMapper(ForeignMapper):
         table = source.channels_from or (None if source.channels else self._fields + "channels")
         self._table = finder(table) if table else None
 
-    def _translate(self, item: Item) -> list[Outgoing]:
+    def _translate(self, item: Item) -> list[Chunk]:
         table = self._table(item) if self._table else None
         channels = dict(table) if isinstance(table, Mapping) else {}
         for channel in channels.values():
@@ -223,7 +236,10 @@ class WaveformMapper(ForeignMapper):
             "channels": channels,
             "commanded_on": _as_flag(self._commanded_on(item)),
         }
-        return list(_packed(to_chunk(converted(fields, WaveformMessage), item.record)))
+        return [to_chunk(converted(fields, WaveformMessage), item.record)]
+
+    def _messages(self, parts: list[Chunk]) -> Iterator[Outgoing]:
+        return (message for chunk in parts for message in _packed(chunk))
 
 
 def _as_flag(found: Any) -> bool | None:

@@ -2,11 +2,12 @@
 
 import base64
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from decimal import Decimal
 from fnmatch import translate
-from operator import length_hint
+from functools import lru_cache
+from operator import itemgetter, length_hint
 from typing import Any
 
 import msgspec
@@ -32,6 +33,7 @@ MAX_TEXT_LENGTH = 1024  # of a text that is searched, or parsed as a time
 
 _EPOCH_NUMBER = re.compile(r"\d{1,20}(\.\d{1,20})?", re.ASCII)
 _ZONELESS = re.compile(r"(\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d)(\.\d+)?", re.ASCII)
+_strptime = lru_cache(maxsize=256)(datetime.strptime)  # slow, and many items share a time
 
 
 class Item(msgspec.Struct, gc=False):
@@ -50,6 +52,8 @@ Finder = Callable[[Item], Any]
 def finder(path: str) -> Finder:
     """A function that gives what an item holds at `path`, or None."""
     first, *rest = steps = path_steps(path)
+    if first == "$root":
+        return lambda item: _walk(item.root, rest)
     if first in RECORD_PARTS:
         return lambda item: _walk(_record_part(item, first), rest)
     return lambda item: _walk(item.node, steps)
@@ -63,9 +67,7 @@ def _record_part(item: Item, part: str) -> Any:
             return item.topic
         case "$timestamp":
             return item.record.timestamp
-        case "$headers":
-            return dict(getattr(item.record, "headers", ()))
-    return item.root
+    return dict(getattr(item.record, "headers", ()))
 
 
 def _walk(node: Any, steps: Any) -> Any:
@@ -75,13 +77,22 @@ def _walk(node: Any, steps: Any) -> Any:
         elif not isinstance(node, list | tuple):
             return None
         elif step == "*":
-            rest = steps[position + 1 :]
-            return [_walk(element, rest) for element in node]
+            return _column(node, steps[position + 1 :])
         elif step.isdecimal() and int(step) < len(node):
             node = node[int(step)]
         else:
             return None
     return node
+
+
+def _column(rows: Any, steps: Any) -> list[Any]:
+    if len(steps) == 1 and steps[0] != "*":  # interleaved samples, so there are very many rows
+        (step,), types = steps, set(map(type, rows))
+        if types == {dict}:
+            return [row.get(step) for row in rows]
+        if types == {list} and step.isdecimal() and int(step) < min(map(len, rows)):
+            return list(map(itemgetter(int(step)), rows))
+    return [_walk(row, steps) for row in rows]
 
 
 def shown(found: Any) -> str:
@@ -96,29 +107,43 @@ def shown(found: Any) -> str:
 
 
 def _as_text(found: Any) -> str | None:
+    if type(found) is str:
+        return found
     if isinstance(found, bytes):
         return found.decode(errors="surrogateescape")  # which no name may hold
     if isinstance(found, bool):
         return str(found).lower()
-    return str(found) if isinstance(found, str | int) else None
+    return str(found) if isinstance(found, int) else None
 
 
-def condition(where: Where) -> Callable[[Item], bool]:
-    """Whether each path holds one of its values, which are shell-style patterns."""
-    tests = []
-    for path, wanted in where.items():
-        patterns = wanted if isinstance(wanted, tuple) else (wanted,)
-        either = "|".join(translate(_as_text(pattern) or "") for pattern in patterns)
-        tests.append((finder(path), re.compile(either).fullmatch))
+def selector(wheres: Sequence[Where]) -> Callable[[Item], Sequence[int]]:
+    """Which of many conditions an item meets. They look at a few paths, which hold a few values."""
+    paths = sorted({path for where in wheres for path in where})
+    finders = list(map(finder, paths))
+    tests = [
+        [(paths.index(path), _matcher(wanted)) for path, wanted in where.items()]
+        for where in wheres
+    ]
 
-    def holds(item: Item) -> bool:
-        for find, matches in tests:
-            text = _as_text(find(item))
-            if text is None or not matches(text):
-                return False
-        return True
+    @lru_cache(maxsize=4096)
+    def met(*texts: str | None) -> Sequence[int]:
+        return [
+            number
+            for number, test in enumerate(tests)
+            if all(texts[at] is not None and matches(texts[at]) for at, matches in test)
+        ]
 
-    return holds
+    def select(item: Item) -> Sequence[int]:
+        texts = [_as_text(find(item)) for find in finders]
+        return met(*[text and text[:MAX_TEXT_LENGTH] for text in texts])
+
+    return select
+
+
+def _matcher(wanted: Any) -> Callable[[Any], object]:
+    """Matches any of the values, which are shell-style patterns."""
+    patterns = wanted if isinstance(wanted, tuple) else (wanted,)
+    return re.compile("|".join(translate(_as_text(one) or "") for one in patterns)).fullmatch
 
 
 def text_reader(spec: Text, role: str, required: bool = True) -> Callable[[Item], str]:
@@ -221,7 +246,7 @@ def time_reader(source: Source, path: str, required: bool) -> Callable[[Item], i
             raise _unusable("time", path, found)
         try:
             if "%" in source.time_format:
-                return _placed_ns(datetime.strptime(text, source.time_format), source, stamp_ns)
+                return _placed_ns(_strptime(text, source.time_format), source, stamp_ns)
             if type(found) is int:
                 return _epoch_ns(found, source.time_format)
             if isinstance(found, float) or _EPOCH_NUMBER.fullmatch(text):

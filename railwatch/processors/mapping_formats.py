@@ -5,49 +5,80 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from line_protocol_parser import LineFormatError, parse_line
-
 from railwatch.processors.decoding_payloads import parse_document
 from railwatch.schemas.message_limits import Refusal
 
 MAX_ITEMS = 50_000  # in one record
-MAX_TAGS = 256
 
 Parser = Callable[[bytes], Any]
 
-_UNESCAPED_SPACE = re.compile(rb"(?<!\\) ")
+# InfluxDB's line protocol. The line-protocol-parser package (2.0.1) crashes the process on some
+# damaged lines, so it is spelled out here. Possessive repeats keep the time linear.
+_NAME = r"(?:[^\\, =\n]++|\\[^\n])++"
+_VALUE = (
+    r'"(?:[^"\\]++|\\.)*+"|-?\d{1,20}+[iu]|[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?'
+    r"|[Tt]rue|TRUE|[Ff]alse|FALSE|[TtFf]"
+)
+_FIELD = rf"{_NAME}=(?>{_VALUE})"
+_BLANKS_AND_COMMENTS = r"(?:\s++|#[^\n]*+)*+"
+_FLAGS = re.ASCII | re.DOTALL
+_LINE = re.compile(
+    rf"{_BLANKS_AND_COMMENTS}(?:((?:{_NAME}|=)++)((?:,{_NAME}={_NAME})*+) ++"
+    rf"({_FIELD}(?:,{_FIELD})*+)(?: ++(-?\d{{1,19}}+))?[ \t\r]*+(?:\n|\Z)|\Z)",
+    _FLAGS,
+)
+_TAGS = re.compile(rf",({_NAME})=({_NAME})", _FLAGS)
+_FIELDS = re.compile(rf"({_NAME})=({_VALUE})", _FLAGS)
+_NAME_ESCAPE = re.compile(r"\\([, =])")
+_STRING_ESCAPE = re.compile(r'\\(["\\])')
 
 
 def parse_telegraf(payload: bytes) -> Any:
     """Metrics in the shape of Telegraf's JSON, from that or from line protocol."""
-    payload = payload.removeprefix(codecs.BOM_UTF8).strip()
+    payload = payload.removeprefix(codecs.BOM_UTF8).lstrip()
     if payload.startswith(b"{"):
         document = parse_document(payload)
         return document.get("metrics", document)
-    if payload.count(b"\n") >= MAX_ITEMS:
-        raise Refusal("too_large", f"more than {MAX_ITEMS} lines")
     try:
-        try:
-            points = [_parse_line(payload)]  # one metric, whose text may hold line breaks
-        except LineFormatError:
-            points = [_parse_line(line) for line in payload.split(b"\n") if line.strip()]
-    except (LineFormatError, ValueError) as error:
+        return _parse_lines(payload.decode())
+    except UnicodeDecodeError as error:
         raise Refusal("malformed", f"neither JSON nor line protocol: {error}") from None
-    return [
-        {"name": p["measurement"], "tags": p["tags"], "fields": p["fields"], "timestamp": p["time"]}
-        for p in points
-        if p  # not a comment
-    ]
 
 
-def _parse_line(line: bytes) -> dict[str, Any] | None:
-    # The parser's time grows with the square of the number of tags.
-    if (
-        line.count(b",") > MAX_TAGS
-        and _UNESCAPED_SPACE.split(line.lstrip(), 1)[0].count(b",") > MAX_TAGS
-    ):
-        raise Refusal("too_large", f"a metric has more than {MAX_TAGS} tags")
-    return parse_line(line)
+def _parse_lines(text: str) -> list[dict[str, Any]]:
+    metrics, position = [], 0
+    while position < len(text):
+        if not (line := _LINE.match(text, position)):
+            raise Refusal("malformed", f"neither JSON nor line protocol, at character {position}")
+        position = line.end()
+        name, tags, fields, timestamp = line.groups()
+        if name is None:
+            break
+        metrics.append(
+            {
+                "name": _unescaped(name),
+                "tags": {_unescaped(key): _unescaped(tag) for key, tag in _TAGS.findall(tags)},
+                "fields": {
+                    _unescaped(key): _value(found) for key, found in _FIELDS.findall(fields)
+                },
+                "timestamp": int(timestamp) if timestamp else None,
+            }
+        )
+        if len(metrics) > MAX_ITEMS:
+            raise Refusal("too_large", f"more than {MAX_ITEMS} lines")
+    return metrics
+
+
+def _unescaped(name: str) -> str:
+    return _NAME_ESCAPE.sub(r"\1", name) if "\\" in name else name
+
+
+def _value(text: str) -> str | bool | float:
+    if text[0] == '"':
+        return _STRING_ESCAPE.sub(r"\1", text[1:-1])
+    if text[0] in "TtFf":
+        return text[0] in "Tt"
+    return int(text[:-1]) if text[-1] in "iu" else float(text)
 
 
 PARSERS: dict[str, Parser] = {

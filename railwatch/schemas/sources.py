@@ -1,6 +1,8 @@
 """Settings that map an operator's own topics to our messages."""
 
 import re
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -121,9 +123,13 @@ class Source(Section):
     @field_validator("time_format")
     @classmethod
     def _known_time_format(cls, name: str) -> str:
-        if name != "auto" and name not in EPOCH_UNITS_NS and "%" not in name:
-            raise ValueError("must be auto, s, ms, us, ns or a strptime pattern")
-        return name
+        if name == "auto" or name in EPOCH_UNITS_NS:
+            return name
+        with suppress(ValueError, re.error):
+            moment = datetime(2026, 11, 22, tzinfo=UTC)
+            if datetime.strptime(moment.strftime(name), name).date() == moment.date():
+                return name
+        raise ValueError("must be auto, s, ms, us, ns or a strptime pattern with a whole date")
 
     @model_validator(mode="after")
     def _has_no_idle_key(self) -> Self:

@@ -1,7 +1,6 @@
 """Fills and reads topics, and runs forwarders, for the tests of this folder."""
 
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
@@ -11,6 +10,7 @@ from railwatch.connectors import kafka
 from railwatch.connectors.forwarder import Forwarder, keyed_topic_configs
 from railwatch.connectors.kafka_history import read_range
 from tests.sources.samples import as_bytes
+from tests.workers import wait_for
 
 
 def new_topic(settings, suffix, partitions):
@@ -45,21 +45,13 @@ def read_all(settings, topic):
         ]
 
 
-def wait_until(condition, timeout_s=90):
-    deadline = time.monotonic() + timeout_s
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.1)
-    return result
-
-
 @contextmanager
 def forwarding(settings, kind="readings"):
     """Yields a function that waits until so many records are done, and returns the forwarder."""
     forwarder, stop = Forwarder(settings, kind), threading.Event()
 
     def done(count):
-        wait_until(
+        wait_for(
             lambda: (
                 (running.done() and running.result())
                 or forwarder.forwarded + forwarder.rejected + forwarder.skipped >= count

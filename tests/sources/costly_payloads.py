@@ -32,7 +32,9 @@ def payloads():
     yield as_bytes(reading(values={f"{n:x}": 1 for n in range(ROOM // 12)}))
     yield as_bytes(waveform(channels={f"{n:x}": [] for n in range(ROOM // 13)}))
     yield b"m a=1\n" * (ROOM // 6)
-    yield (b"m," + b",".join(b"%x=1" % n for n in range(256)) + b" a=1\n") * (ROOM // 1300)
+    yield b"m a=" + b"1" * ROOM + b"x"
+    yield b'm a="' + b"\\" * ROOM
+    yield b"#\n" * (ROOM // 2) + b"="
     yield b"m " + b",".join(b"%x=1" % n for n in range(ROOM // 8))
     yield b"m," + b",".join(b"%x=1" % n for n in range(ROOM // 8)) + b" a=1"
     yield bytes(20 * MAX_MESSAGE_BYTES)

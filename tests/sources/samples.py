@@ -33,3 +33,13 @@ def reading(**changes):
 def waveform(**changes):
     usual = {"vehicle": "T1", "unit": "aux", "time": START_NS, "sample_rate_hz": 4096}
     return usual | {"channels": {"va": [1, 2.5]}} | changes
+
+
+def mutations(originals, count):
+    rng = np.random.default_rng(1)
+    for _ in range(count):
+        payload = bytearray(originals[rng.integers(len(originals))])
+        for _ in range(rng.integers(3)):
+            at = rng.integers(len(payload))
+            payload[at : at + rng.integers(2)] = rng.bytes(rng.integers(3))
+        yield bytes(payload)

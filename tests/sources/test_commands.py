@@ -1,22 +1,26 @@
 import json
+import threading
 from contextlib import closing
 from pathlib import Path
 
 import jsonschema
 import msgspec
 import pytest
+from kafka import admin as acls
 from typer.testing import CliRunner
 
+from deploy.credentials import USER
 from railwatch.cli.main import app
 from railwatch.connectors import kafka
 from railwatch.connectors.dead_letters import MAX_VALUE_BYTES, read_dead_letters, send_dead_letter
+from railwatch.connectors.forwarder import Forwarder
 from railwatch.connectors.influx import Influx
 from railwatch.connectors.message_schemas import message_schemas
 from railwatch.schemas.errors import RailwatchError
 from railwatch.schemas.messages import encode_reading, encode_waveform
 from railwatch.schemas.stream import LocalRecord, Rejected
 from tests.servers import changed
-from tests.sources.broker import new_topic, produce, read_all
+from tests.sources.broker import keyed_topic, new_topic, produce, read_all
 from tests.sources.samples import START_MS, START_NS, reading, waveform
 
 COMMITTED_SCHEMAS = Path(__file__).parents[2] / "docs" / "schemas"
@@ -133,7 +137,7 @@ def test_check_names_every_fault_and_fails(settings, config_file):
     faulty = changed(
         settings,
         kafka={"waveforms_topic": "no.such.topic"},
-        influxdb={"retention_policy": "", "database": "no_such_database"},
+        influxdb={"url": f"{settings.influxdb.url}/elsewhere"},
         diagnosis={"model": "no-such-model"},
     )
     result = run("check", "-c", config_file(faulty), "--json")
@@ -143,3 +147,29 @@ def test_check_names_every_fault_and_fails(settings, config_file):
     assert set(failed) == {"models", "no.such.topic", topic, "influxdb"}
     assert "[[sources]]" in failed[topic]["examples"][0]
     assert "no profile has these codes: x" in [finding["detail"] for finding in findings]
+
+
+def test_check_and_the_forwarder_name_missing_permissions(secure_settings, config_file):
+    group, topic = secure_settings.kafka.group, secure_settings.kafka.readings_topic
+    owner = changed(
+        secure_settings,
+        sources=[{"kind": "readings", "topics": topic}],
+        influxdb={"database": "not_there_yet"},
+    )
+    keyed = keyed_topic(owner)
+    with closing(kafka.admin(owner.kafka)) as admin:
+        for resource in (acls.ResourceType.TOPIC, acls.ResourceType.GROUP):
+            pattern = acls.ResourcePattern(resource, group, acls.ACLResourcePatternType.PREFIXED)
+            seeing = acls.ACLOperation.DESCRIBE, acls.ACLPermissionType.ALLOW
+            admin.create_acls([acls.ACL(f"User:{USER}", "*", *seeing, pattern)])
+    user = changed(owner, kafka={"username": USER})
+
+    findings = json_lines(run("check", "-c", config_file(user), "--json"))
+    failed = {f["subject"]: f["detail"] for f in findings if f["status"] == "failed"}
+    assert "to read it" in failed[topic]
+    assert "to write to it" in failed[keyed]
+    assert "transactional id" in failed[f"group {group}.forwarder.readings"]
+    assert f"group {group}" not in failed
+    assert findings[-1]["status"] == "warning"  # the worker may create the database
+    with pytest.raises(RailwatchError, match=f"not permit user {USER} to forward readings"):
+        Forwarder(user, "readings").run(threading.Event())

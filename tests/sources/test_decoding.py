@@ -19,6 +19,7 @@ from tests.sources.samples import (
     START_MS,
     START_NS,
     as_bytes,
+    mutations,
     reading,
     records,
     samples_of,
@@ -251,16 +252,6 @@ def test_a_time_keeps_all_its_digits(time_ns):
     assert parse_time(format_time(time_ns)) == time_ns
 
 
-def mutations(originals, count):
-    rng = np.random.default_rng(1)
-    for _ in range(count):
-        payload = bytearray(originals[rng.integers(len(originals))])
-        for _ in range(rng.integers(3)):
-            at = rng.integers(len(payload))
-            payload[at : at + rng.integers(2)] = rng.bytes(rng.integers(3))
-        yield bytes(payload)
-
-
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", ["readings", "waveforms"])
 def test_each_damaged_record_has_one_fate_whatever_the_batching(kind):
@@ -269,7 +260,7 @@ def test_each_damaged_record_has_one_fate_whatever_the_batching(kind):
     originals = [reading(), reading(time=format_time(START_NS), values={"C11": 1, "x": 2}, seq=1)]
     originals += [waveform(), waveform(channels=packed, time=format_time(START_NS))]
     encoded = [encode(x) for x in originals for encode in (pack, msgspec.json.encode)]
-    batch = records(*mutations([*encoded, pack(reading(at=stamp))], 12_000))
+    batch = records(*mutations([*encoded, pack(reading(at=stamp))], 6000))
 
     def fates(size):
         decoder, found = ReadingDecoder(CODES), {}

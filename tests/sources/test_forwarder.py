@@ -17,8 +17,9 @@ from railwatch.connectors.dead_letters import ORIGIN_HEADER, read_dead_letters
 from railwatch.connectors.forwarder import Forwarder, keyed_topic_configs
 from railwatch.schemas.errors import RailwatchError
 from tests.servers import changed, temporary_settings
-from tests.sources.broker import forwarding, keyed_topic, new_topic, produce, read_all, wait_until
+from tests.sources.broker import forwarding, keyed_topic, new_topic, produce, read_all
 from tests.sources.samples import START_MS, START_NS, as_bytes, reading
+from tests.workers import wait_for
 
 VEHICLES = 5
 
@@ -61,7 +62,7 @@ def test_vehicles_that_span_filled_topics_come_out_keyed_and_in_order(settings):
 
     with forwarding(settings) as done:
         counters = done(12_001)
-        wait_until(lambda: counters.lag == 0)
+        wait_for(lambda: counters.lag == 0)
     assert (counters.forwarded, counters.rejected, counters.skipped) == (12_000, 1, 0)
     assert_each_once_and_in_order(settings, range(12_000))
 
@@ -88,7 +89,7 @@ def test_new_topics_and_partitions_are_noticed(settings, monkeypatch):
         done(20)
         with closing(kafka.admin(settings.kafka)) as admin:
             admin.create_partitions({topic: 2})
-        wait_until(lambda: kafka.partition_counts(settings.kafka, [topic])[topic] == 2)
+        wait_for(lambda: kafka.partition_counts(settings.kafka, [topic])[topic] == 2)
         produce(settings, scattered([(topic, 1)], range(20, 30)))
         done(30)
     assert_each_once_and_in_order(settings, range(30))
@@ -117,7 +118,7 @@ def test_kills_and_a_zombie_neither_lose_nor_repeat_a_record(settings, config_fi
             assert select.select([zombie.stderr], [], [], 60)[0]
             assert b"Fenced" in zombie.stderr.readline()
             produce(settings, scattered(places, range(1000, 1100)))
-            wait_until(lambda: len(read_all(settings, keyed)) >= 1100)
+            wait_for(lambda: len(read_all(settings, keyed)) >= 1100)
         finally:
             zombie.kill()
     assert_each_once_and_in_order(settings, range(1100))
@@ -144,7 +145,7 @@ def test_a_broker_that_dies_in_mid_transaction_is_ridden_out(own_stack, monkeypa
             assert killed.wait(60)
             own_stack.kafka.start()
             produce(settings, scattered(places, range(100, 200)))
-            wait_until(lambda: len(read_all(settings, keyed)) >= 200)
+            wait_for(lambda: len(read_all(settings, keyed)) >= 200)
         assert_each_once_and_in_order(settings, range(200))
 
 

@@ -3,6 +3,7 @@ import json
 import shutil
 import tomllib
 from datetime import UTC, datetime
+from importlib.metadata import EntryPoints
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,10 +14,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from railwatch.connectors import source_mappers
+from railwatch.connectors.influx import Influx
 from railwatch.connectors.settings_file import validated
-from railwatch.connectors.source_mappers import SourceMappers
+from railwatch.connectors.source_mappers import DecoderUnavailable, SourceMappers
 from railwatch.processors.decoding import ReadingDecoder, decode_chunks
 from railwatch.processors.mapping import MAX_FORWARDED_BYTES, make_mapper, map_records
+from railwatch.processors.mapping_formats import parse_telegraf
 from railwatch.schemas.errors import RailwatchError
 from railwatch.schemas.messages import encode_waveform
 from railwatch.schemas.settings import Settings
@@ -26,6 +30,7 @@ from tests.sources.samples import (
     START_MS,
     START_NS,
     as_bytes,
+    mutations,
     reading,
     records,
     samples_of,
@@ -92,10 +97,7 @@ def test_a_record_of_many_signals_keeps_its_sound_items_and_reports_the_first_fa
             "C43": {"path": "v", "where": {"id": ["vib*", 7]}},
         },
     )
-    assert [(r["vehicle"], r["values"]) for r in readings_of(result)] == [
-        ("412", {"C11": 61}),
-        ("412", {"C43": 2}),
-    ]
+    assert readings_of(result) == [reading(vehicle="412", values={"C11": 61, "C43": 2})]
     assert (result.rejected.cause, result.rejected.detail) == (
         "bad_value",
         "C43 is 'n/a', not a number",
@@ -193,6 +195,28 @@ def test_telegraf_measurements_are_told_apart_and_the_others_are_skipped():
     assert not any(result.rejected for result in results)
 
 
+def test_line_protocol_is_read_as_influxdb_reads_it(settings):
+    lines = rb"""m\ 1\,x,a\ b=c\=d\,e,p=C:\dir,q="t" f\=1=-1.5e3,g=.5,h=-7i,s="a \"b\", c=\\" 1
+        m=2,t=1 on=T,off=false,n=1.,s="two
+lines # x",e="" 2"""
+    with Influx(settings.influxdb) as influx:
+        assert not influx.write([lines.decode()]).refused
+        stored = influx.query("SELECT * FROM /m/", {})
+    expected = [{key: v for key, v in row.items() if v is not None} for row in stored]
+    metrics = parse_telegraf(lines)
+    assert [m["tags"] | m["fields"] | {"time": m["timestamp"]} for m in metrics] == expected
+    assert [m["name"] for m in metrics] == ["m 1,x", "m=2"]
+
+
+def test_damaged_line_protocol_never_raises():
+    line = b'traction,host=gw,vehicle=A\\ 3 C11=61i,C12=-1.5e3,note="a, \\"b" %d\n' % START_NS
+    mapper = make_mapper(Source(kind="readings", topics="t", format="telegraf"), CODES)
+    results = map_records([mapper], "t", records(*mutations([line, line * 2], 5000)))
+    sent = [message.value for result in results for message in result.messages]
+    assert len(sent) > 1000 < sum(bool(result.rejected) for result in results)
+    assert not ReadingDecoder(CODES).decode(records(*sent), False)[1]
+
+
 def packed(dtype):
     return base64.b64encode(np.array([2, -4], dtype).tobytes()).decode()
 
@@ -269,6 +293,7 @@ def test_any_value_in_any_field_is_rejected_or_gives_a_message_that_decodes(kind
         ({"format": "json", "time": "a..b"}, "sources.0.time"),
         ({"format": "json", "time": "$.ts"}, "leave out"),
         ({"format": "json", "time_format": "seconds"}, "sources.0.time_format"),
+        ({"format": "json", "time_format": "%d.%m.%Y %H:%m"}, "sources.0.time_format"),
         ({"format": "json", "time_zone": "Mars/Olympus"}, "sources.0.time_zone"),
         ({"format": "json", "vehicle": {"path": "a", "match": "("}}, "sources.0.vehicle.match"),
         ({"format": "json", "values": {"C11": {"scale": 2}}}, "path or constant"),
@@ -320,3 +345,20 @@ def test_the_example_decoder_reads_avro_through_its_entry_point(tmp_path, monkey
     good, *bad = map_records(mappers, "t", records(payload, payload[:-2], payload[1:]))
     assert readings_of(good) == [reading()]
     assert [result.rejected.cause for result in bad] == ["malformed"] * 2
+
+
+def decoder_without_its_registry():
+    def decode(payload):
+        raise ConnectionRefusedError("the registry is down")
+
+    return decode
+
+
+def test_a_decoder_that_cannot_connect_rejects_no_record(monkeypatch):
+    point = SimpleNamespace(name="registry", load=lambda: decoder_without_its_registry)
+    point.matches = lambda name: name == point.name
+    monkeypatch.setattr(source_mappers, "entry_points", lambda group: EntryPoints([point]))
+    source = {"kind": "readings", "topics": "t", "format": "registry"}
+    mappers = SourceMappers(settings_with(source), "readings").for_topic("t")
+    with pytest.raises(DecoderUnavailable, match="registry is down"):
+        map_records(mappers, "t", records(b"x"))
