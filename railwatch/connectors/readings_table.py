@@ -52,7 +52,7 @@ def read_readings(
         values = (LongValues if "index" in roles else WideValues)(layout, options, code_for)
         parts = []
         for block in read_blocks(path, layout, options, int(roles["time"]), note, progress):
-            parts.append(values.read(block, roles).hstack(_identities(block, roles)))
+            parts.append(_identities(block, roles).with_columns(values.read(block, roles)))
         if not parts:
             raise RailwatchError("the table has no rows")
         rows = pl.concat(parts)

@@ -64,9 +64,7 @@ class FileAssessment:
                 ordered = heapq.merge(*(fold(*d) for d in pairwise(edges.tolist())), key=_window)
             for _, group in groupby(ordered, key=_window):
                 drives = list(group)
-                yield VehicleWindow(
-                    drives[0] if len(drives) == 1 else worst_drives(drives)[0], drives
-                )
+                yield VehicleWindow(worst_drives(drives)[0], drives)
         self.notes += [note for note in _fate_notes(fates) if note not in self.notes]
 
 
@@ -122,7 +120,8 @@ def _whole_vehicles(vehicles: Sequence[str]) -> Iterator[tuple[int, int]]:
 
 def _fate_notes(fates: Results) -> Iterator[str]:
     if fates.duplicates:
-        yield f"{fates.duplicates:,} repeated rows were counted once"
+        rows = "row was" if fates.duplicates == 1 else "rows were"
+        yield f"{fates.duplicates:,} repeated {rows} counted once"
     first_lines = {rejected.detail: rejected.offset for rejected in reversed(fates.rejected)}
     for detail, count in Counter(rejected.detail for rejected in fates.rejected).items():
         yield _left_out(count, first_lines[detail], detail)

@@ -80,8 +80,12 @@ class FileDiagnoser:
         self, recording: Recording, progress: Callable[[float, float], None] | None = None
     ) -> FileDiagnosis:
         with naming(recording.path):
-            recording = self._chosen(recording)
-            unit = self._unit(recording)
+            named = self._named_channels(recording)
+            if named:
+                recording = recording.with_channels(named)
+            elif not self._settings.model:
+                recording = phase_voltages(recording)
+            unit = self._unit(recording, chosen=bool(named) or not self._settings.model)
             model = self._load(unit)
             selected = model.select(recording.channels, recording.sample_rate_hz)
             recording = recording.with_channels([recording.channels[i] for i in selected])
@@ -104,17 +108,14 @@ class FileDiagnoser:
             )
         return result
 
-    def _chosen(self, recording: Recording) -> Recording:
-        if self._channels:
-            return recording.with_channels(self._channels)
-        if self._settings.channels and set(self._settings.channels) <= set(recording.channels):
-            return recording.with_channels(self._settings.channels)
-        return recording if self._settings.model else phase_voltages(recording)
+    def _named_channels(self, recording: Recording) -> Sequence[str]:
+        """The fleet's names count only for a file that has them: a WAV file has none."""
+        fleet = self._settings.channels
+        return self._channels or (fleet if set(fleet) <= set(recording.channels) else ())
 
-    def _unit(self, recording: Recording) -> UnitSettings:
-        changes: dict[str, object] = {"channels": ()}
+    def _unit(self, recording: Recording, chosen: bool) -> UnitSettings:
+        changes: dict[str, object] = {"channels": recording.channels if chosen else ()}
         if not self._settings.model:
-            changes["channels"] = recording.channels
             if self._nominal_voltage:
                 volts = volts_per(recording.units[0]) or 1.0
                 changes["nominal_voltage_v"] = self._nominal_voltage * volts

@@ -46,13 +46,14 @@ def read_comtrade(
     lines, cfg = _configuration(head.decode(options.codec, errors="replace"))
     if dat_path is None:
         raise RailwatchError(f"its data file {path.with_suffix('.dat').name} is missing")
-    declared = cfg.sample_rates[-1][1]
+    declared, found = cfg.sample_rates[-1][1], 0
     samples, times = Spool(cfg.analog_count), Spool(1, np.float64)
     with dat_path.open("rb") as file:
         file.seek(data_offset)
         for data, count in _blocks(file, cfg):
+            found += count
             if (count := min(count, declared - samples.length)) <= 0:
-                break
+                continue
             block = _decode(lines, cfg, data, count, samples.length)
             samples.append(np.column_stack(block.analog))
             times.append(block.time)
@@ -63,7 +64,11 @@ def read_comtrade(
             f"the data is cut short: it has {samples.length:,} of the {declared:,} samples declared"
         )
     names = channel_names([channel.name for channel in cfg.analog_channels])
-    garbled = any(UNDECODED in name for name in names)
+    notes = []
+    if any(UNDECODED in name for name in names):
+        notes.append(f"a channel's name is not readable text; {ENCODING_ADVICE}")
+    if found > declared + 1:  # recorders that count from 0 declare one too few
+        notes.append(f"{found - declared:,} rows after the {declared:,} declared are left out")
     return Recording(
         path=path,
         channels=names,
@@ -72,7 +77,7 @@ def read_comtrade(
         rows=samples.rows,
         stretches=_stretches(cfg, times, sample_rate_hz),
         line_frequency_hz=cfg.frequency if 0 < cfg.frequency < math.inf else None,
-        notes=(f"a channel's name is not readable text; {ENCODING_ADVICE}",) * garbled,
+        notes=tuple(notes),
     )
 
 
@@ -112,6 +117,12 @@ def _blocks(file: BinaryIO, cfg: comtrade.Cfg) -> Iterator[tuple[bytes | list[st
         row_bytes = 8 + cfg.analog_count * _SAMPLE_BYTES[cfg.ft.upper()]
         row_bytes += 2 * math.ceil(cfg.status_count / 16)
         while data := file.read(row_bytes * (1 + BLOCK_BYTES // row_bytes)):
+            # Each row starts with its number. Rows of another size would decode to noise.
+            numbers = np.ndarray(len(data) // row_bytes, "<u4", data, strides=row_bytes)
+            if len(numbers) > 2 and np.median(np.diff(numbers[:100])) > 1:
+                raise RailwatchError(
+                    f"the data does not fit its configuration, which gives {row_bytes} bytes a row"
+                )
             yield data, len(data) // row_bytes
         return
     while data := file.read(BLOCK_BYTES) + file.readline():

@@ -110,6 +110,8 @@ def _find_axis(layout: Layout) -> tuple[_Axis, list[int]]:
         or len(layout.names[axis.column]) != 1
         or (layout.names[axis.column] == "t" and "s" not in layout.names)
     ]
+    if axes and layout.value_columns[0] == 0 and not layout.names[0] and axes[0].column:
+        axes += [_Axis(0, "counter")] * any(layout.names)  # as dataframes save their row numbers
     columns = [c for c in layout.value_columns if all(c != axis.column for axis in axes)]
     if not columns:
         raise RailwatchError("the table has times but no column of samples")
