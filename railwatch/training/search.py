@@ -32,7 +32,7 @@ VIEWS: dict[str, Callable[[str], bool]] = {
 
 _TRIAL_STEPS = 400
 _FINAL_STEPS = 1200
-_FINAL_NETWORKS = 4
+_FINAL_UNITS = 192  # over all the networks that are averaged
 _LEAST_GAIN = 0.01  # in the Brier score, which runs from 0 to 2
 
 
@@ -113,7 +113,8 @@ class Search:
         columns, origins = self.at_depth(choice.depth)[1], self.varied.pieces
         data = standardise(self.varied.features[:, columns], self._classes[origins], origins)
         allowed = self._in_view(choice)[columns]
-        return fit_network(data, allowed, choice.size, _FINAL_STEPS, _FINAL_NETWORKS, self._seed)
+        networks = _FINAL_UNITS // choice.size.hidden_units
+        return fit_network(data, allowed, choice.size, _FINAL_STEPS, networks, self._seed)
 
     def _in_view(self, choice: Choice) -> NDArray[np.bool_]:
         return np.array([VIEWS[choice.view](group) for group in self._groups])

@@ -137,8 +137,8 @@ def _healthy_only(pieces: list[Piece], settings: FeatureSettings, window: int, s
         return distances
 
     edge = 1.15 * max(
-        np.quantile(held_out_distances(varied, 1, np.inf), 0.98),
-        np.quantile(held_out_distances(plain, 1, np.inf), 0.99),
+        float(np.quantile(held_out_distances(varied, 1, np.inf), 0.98)),
+        float(np.quantile(held_out_distances(plain, 1, np.inf), 0.99)),
         1,
     )
     familiar = _familiar(varied.features, edge, levels, _LEVEL_FACTOR)

@@ -61,7 +61,7 @@ def deal(examples: list[Example], window: int, rng: np.random.Generator) -> list
     by_class = defaultdict(list)
     for example in examples:
         by_class[example.label].append(example)
-    pieces = []
+    pieces: list[Piece] = []
     for first, alike in enumerate(by_class.values()):
         if len(alike) > 1:
             folds = (rng.permutation(len(alike)) + first) % FOLDS

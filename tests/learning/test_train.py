@@ -5,9 +5,14 @@ from scipy.io import wavfile
 from railwatch.connectors.diagnosers import load_diagnoser
 from railwatch.connectors.model_archive import read_model, write_model
 from railwatch.connectors.model_files import load_trained_model, save_trained_model
+from railwatch.connectors.models import load_models
 from railwatch.processors.diagnosis.learned import match_channels
+from railwatch.processors.pipeline import Pipeline
 from railwatch.schemas.diagnosis_settings import UnitSettings
 from railwatch.schemas.errors import RailwatchError
+from railwatch.schemas.messages import encode_waveform
+from railwatch.schemas.settings import Settings
+from railwatch.schemas.stream import LocalRecord
 from railwatch.training.labelled import Example, Folder, LabelledSet, read_set
 from railwatch.training.trainer import train
 from railwatch.training.windows import choose_window, deal
@@ -195,3 +200,24 @@ def test_the_report_shows_the_matrix_and_keeps_names_as_text(
             ["weak", "18", "100.0%"],
         ]
         assert page.locator("img").count() == 0
+
+
+def test_a_faint_fault_is_learned_with_fine_settings():
+    rng = np.random.default_rng(0)
+    examples = []
+    for number in range(12):
+        angle = 0.2 * np.arange(1024) + rng.uniform(0, 7)
+        signal = np.sin(angle) + number % 2 * 0.001 * np.sin(5 * angle) + rng.normal(0, 5e-4, 1024)
+        examples.append(Example(str(number), "ab"[number % 2], signal[None].astype("f")))
+    model, validation = train(LabelledSet(examples, 1000, ("ch1",)), 256)
+    assert "fine" in model.card.provenance.choices["features"]
+    assert validation.confusion.accuracy > 0.95
+
+
+def test_the_pipeline_serves_a_users_model_to_chosen_units(model, currents):
+    rule = {"units": ["motor*"], "model": model}
+    pipeline = Pipeline("waveforms", load_models(Settings(diagnosis={"rules": [rule]})))
+    start_ns, signal = 7_000_000_000 * 256_000_000, currents("weak", np.random.default_rng(6), 1024)
+    message = encode_waveform("A", "motor1", start_ns, 1000, ("ia", "ib", "ic"), signal)
+    results = pipeline.feed([LocalRecord(0, start_ns // 10**6, b"A", message)])
+    assert [found.verdict.faults for found in results.diagnoses] == [("weak",)] * 4

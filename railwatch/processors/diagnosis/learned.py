@@ -120,17 +120,18 @@ class TrainedDiagnoser:
         count, channels, samples = windows.shape
         if channels != len(card.channels):
             raise RailwatchError(f"the model takes {_listed(card.channels)}, not {channels}")
-        if 2 * samples < card.window_samples:
-            raise RailwatchError(
-                f"{samples} samples are too few: the model's window is {card.window_samples}"
-            )
         if not count:
             return []
-        numbers, confidences = self.model.predict(windows)
+        if 2 * samples >= card.window_samples:
+            numbers, confidences = self.model.predict(windows)
+        else:  # jittered stamps can cut a very short window down, and the stream must go on
+            numbers, confidences = np.full(count, -1), np.zeros(count)
         levels = np.sqrt(np.square(windows).mean(axis=-1), dtype=float).mean(axis=-1)
         shares = band_energies(windows).mean(axis=1)
         return [
-            Verdict(*self._findings[number], confidence, rms, *[None] * 5, tuple(bands))
+            Verdict(
+                *self._findings[number], confidence, rms, None, None, None, None, None, tuple(bands)
+            )
             for number, confidence, rms, bands in zip(
                 numbers.tolist(),
                 confidences.tolist(),

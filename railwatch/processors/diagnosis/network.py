@@ -9,13 +9,15 @@ import math
 from collections.abc import Mapping
 from typing import Any, Self
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from railwatch.processors.diagnosis.compiled import kernel
 from railwatch.schemas.errors import RailwatchError
 
 Floats = NDArray[np.float64]
+
+MAX_ARGUMENT = 9.0  # the wavelet is nil further out, where exp gives slow, subnormal numbers
 
 # The axes of each array: features, components, hidden units, outputs.
 _AXES = {
@@ -32,34 +34,33 @@ _AXES = {
 }
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def affine(rows: Floats, matrix: Floats, offsets: Floats) -> Floats:
     """`rows @ matrix + offsets`. BLAS would round a row by its place in the batch."""
-    result = np.empty((rows.shape[0], matrix.shape[1]))
+    inputs, width = matrix.shape
+    result = np.empty((rows.shape[0], width))
     for row in range(rows.shape[0]):
-        sums = result[row]
-        sums[:] = 0.0
-        for i in range(matrix.shape[0]):
-            value, line = rows[row, i], matrix[i]
-            for j in range(len(sums)):
-                sums[j] += value * line[j]
-        for j in range(len(sums)):
-            sums[j] += offsets[j]
+        for j in range(width):
+            result[row, j] = offsets[j]
+        for i in range(0, inputs - 3, 4):  # four at once, since storing the sums is the slow part
+            a, b, c, d = rows[row, i], rows[row, i + 1], rows[row, i + 2], rows[row, i + 3]
+            for j in range(width):
+                result[row, j] += (a * matrix[i, j] + b * matrix[i + 1, j]) + (
+                    c * matrix[i + 2, j] + d * matrix[i + 3, j]
+                )
+        for i in range(inputs - inputs % 4, inputs):
+            for j in range(width):
+                result[row, j] += rows[row, i] * matrix[i, j]
     return result
 
 
-@numba.njit(cache=True, nogil=True)
 def _morlet(u: Floats, omega: float) -> Floats:
-    result = np.zeros(u.shape)
-    for row in range(u.shape[0]):
-        for j in range(u.shape[1]):
-            value = u[row, j]
-            if abs(value) < 9.0:  # beyond this the wavelet is below 1e-17
-                result[row, j] = math.cos(omega * value) * math.exp(-0.5 * value * value)
-    return result
+    """In float32, where NumPy's cosine and exponential are ten times as fast."""
+    near = np.maximum(np.minimum(u, MAX_ARGUMENT), -MAX_ARGUMENT).astype(np.float32)
+    return (np.cos(omega * near) * np.exp(-0.5 * near * near)).astype(np.float64)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _squash(logits: Floats, exclusive: bool) -> Floats:
     result = np.empty(logits.shape)
     for row in range(logits.shape[0]):
@@ -130,7 +131,8 @@ class FrozenNetwork:
             if name in ("deviation", "scales") and not array.all():
                 raise RailwatchError(f"the model is damaged: the array {name} holds a zero")
             fields[name] = array if axes else float(array)
-        return cls(**fields | {"exclusive": bool(fields["exclusive"])})
+        fields["exclusive"] = bool(fields["exclusive"])
+        return cls(**fields)
 
     def arrays(self) -> dict[str, Floats]:
         return {name: np.asarray(getattr(self, name), np.float64) for name in _AXES}

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, log_softmax
 
+from railwatch.processors.diagnosis.network import MAX_ARGUMENT
+
 Array = NDArray[np.floating]
 Loss = Literal["squared", "sigmoid", "softmax"]  # the last two are cross-entropies
 
 MIN_SCALE = 0.05  # a scale that crossed zero would divide by it
-_MAX_U = 9.0  # further out, exp gives subnormal numbers, which are slow
 
 
 class Parameters(NamedTuple):
@@ -24,7 +25,7 @@ class Parameters(NamedTuple):
 
 def _hidden(p: Parameters, inputs: Array, omega: float) -> tuple[Array, Array, Array]:
     """Each unit's argument, its Gaussian envelope and its output."""
-    u = np.clip((inputs @ p.weights - p.shifts) / p.scales, -_MAX_U, _MAX_U)
+    u = np.clip((inputs @ p.weights - p.shifts) / p.scales, -MAX_ARGUMENT, MAX_ARGUMENT)
     envelope = np.exp(-0.5 * u * u)
     return u, envelope, np.cos(omega * u) * envelope
 

@@ -99,7 +99,8 @@ class WaveletNetwork(ClassifierMixin, BaseEstimator):
         self._validate_params()
         dtype = np.float32 if self.solver == "adam" else np.float64
         inputs, labels = validate_data(self, X, y, multi_output=True, dtype=dtype)
-        targets = self._targets(labels.toarray() if issparse(labels) else labels).astype(dtype)
+        labels = labels.toarray() if issparse(labels) else labels
+        targets = self._targets(labels).astype(inputs.dtype)
         self.exclusive_ = self.solver == "adam" and not self.multilabel_
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         members = []
