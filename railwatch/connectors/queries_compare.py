@@ -1,6 +1,6 @@
 """Where the verdicts of two runs differ, read one source and one page at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from heapq import merge
 from itertools import groupby
@@ -68,17 +68,7 @@ class Comparison:
             raise RailwatchError(f"neither run has vehicle {min(unknown)!r}")
         chosen = set(self.vehicles) or in_a & in_b
         self.left_out = [] if self.vehicles else sorted(in_a ^ in_b)
-        covered = [
-            (min(start for start, _ in spans), max(end for _, end in spans))
-            for spans in (a.values(), b.values())
-            if spans
-        ]
-        self.span = (
-            max((start for start, _ in covered), default=0)
-            if self.start_ns is None
-            else self.start_ns,
-            min((end for _, end in covered), default=0) if self.end_ns is None else self.end_ns,
-        )
+        self.span = self._span(a.values(), b.values())
         if not chosen or self.span[0] >= self.span[1]:
             raise RailwatchError("the runs share no vehicle and time in this range")
         sources = (source for source in a | b if source[1][0] in chosen)
@@ -99,6 +89,16 @@ class Comparison:
                 self.compared += found.count
                 if a != b:
                     yield found
+
+    def _span(self, a: Collection[Span], b: Collection[Span]) -> Span:
+        if not (a and b):
+            return 0, 0
+        starts = [min(start for start, _ in spans) for spans in (a, b)]
+        ends = [max(end for _, end in spans) for spans in (a, b)]
+        return (
+            max(starts) if self.start_ns is None else max(self.start_ns, min(starts)),
+            min(ends) if self.end_ns is None else min(self.end_ns, max(ends)),
+        )
 
     def _extents(self, run: str) -> dict[Source, Span]:
         extents = {}

@@ -115,7 +115,7 @@ def test_compare_keeps_to_what_both_runs_cover(influx, railwatch):
     store(influx, [assessment(name, ago(n * HOUR)) for n in (2, 3)], "b")
     result = railwatch("compare", "live", "b")
     assert result.stdout == "" and "0 of 2 results" in result.stderr and "them: B." in result.stderr
-    chosen = railwatch("compare", "live", "b", "--vehicle", "B", "--from", "-1d", "--json")
+    chosen = railwatch("compare", "live", "b", "--vehicle", "B", "--from", "1600-01-01", "--json")
     assert differences(chosen) == [("", "better", None, 4)]
 
 
