@@ -1,44 +1,153 @@
-"""The built-in diagnosis of an auxiliary inverter's output voltage."""
+"""The built-in diagnosis of an inverter's output voltage.
+
+Band energies and measurements go through PCA to the wavelet network, whose outputs are read
+independently. The limits then bound what it may say:
+
+- Past a limit, a window is never `normal`.
+- Just past one, the network may drop a fault as the side effect of another that stays.
+- Just short of one, it may add a fault that it is sure of, as sampling can miss a peak.
+"""
 
 import hashlib
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from railwatch.processors.diagnosis.builtin_features import features, limit_values
 from railwatch.processors.diagnosis.channels import phase_channels
-from railwatch.processors.diagnosis.wavelet_packet import band_energies
-from railwatch.schemas.diagnosis import NORMAL, OFF, Verdict
+from railwatch.processors.diagnosis.measuring import layout as at
+from railwatch.processors.diagnosis.measuring.fluctuation import CLEAR_PERIODS, SLOWEST_HZ
+from railwatch.processors.diagnosis.measuring.harmonics import HIGHEST_ORDER, highest_order
+from railwatch.processors.diagnosis.measuring.layout import Measurements
+from railwatch.processors.diagnosis.measuring.window import measure
+from railwatch.processors.diagnosis.network import FrozenNetwork
+from railwatch.schemas.diagnosis import FAULTS, NORMAL, OFF, UNKNOWN, Verdict
 from railwatch.schemas.diagnosis_settings import UnitSettings
+from railwatch.schemas.errors import RailwatchError
+
+LEAST_CYCLE_SAMPLES = 16
+# For each fault, the sizes between which the network has a say, and how sure it must be.
+_ADD_FROM = np.array([1, 1, 1, 0.9, 1, 0.9, 0.9, 1, 1])  # the others are read exactly
+_DROP_BELOW = np.array([1, 1.2, 1.2, 1.2, 1.2, 1.2, 1.2, 1.2, 1.2])
+_SURE = 0.9
+_BITS = 1 << np.arange(len(FAULTS))
+
+# Confidence and reason, by state.
+_UNKNOWNS = {
+    at.ODD: (0.5, "unlike any known fault: loud noise, an offset, a phase jump or a wide glitch"),
+    at.STUCK: (1.0, "a channel is stuck, or far from the nominal frequency"),
+    at.CLIPPED: (1.0, "a channel is clipped"),
+    at.NOISE_ONLY: (1.0, "a channel holds no wave near the nominal frequency"),
+    at.IN_PHASE: (1.0, "the three channels are in phase, so they are not a three-phase supply"),
+    at.OUT_OF_RANGE: (1.0, "samples are not finite, or over a million times nominal"),
+    at.TOO_SHORT: (0.0, f"under {at.LEAST_CYCLES} cycles are too few to diagnose"),
+}
 
 
 class BuiltinDiagnoser:
-    """Checks each cycle's rms against the limits."""
+    """A Diagnoser for one to three phase voltages, at any rate and length."""
 
-    def __init__(self, unit: UnitSettings) -> None:
-        self._unit = unit
+    def __init__(self, network: FrozenNetwork, digest: str, unit: UnitSettings) -> None:
+        self._network, self._unit, self._limits = network, unit, limit_values(unit.limits)
         self.window_s = unit.window_s
-        self.model_id = hashlib.sha256(unit.model_dump_json().encode()).hexdigest()[:12]
+        settings = unit.model_dump_json(include=set(UnitSettings.model_fields))
+        self.model_id = hashlib.sha256((digest + settings).encode()).hexdigest()[:12]
 
     def select(self, channels: tuple[str, ...], sample_rate_hz: float) -> tuple[int, ...]:
+        self._check_rate(sample_rate_hz)
         return phase_channels(channels, self._unit.channels)
 
-    def diagnose(self, windows: NDArray[np.float32], sample_rate_hz: float) -> list[Verdict]:
-        return [self._verdict(window, sample_rate_hz) for window in windows]
+    def examine(
+        self, windows: NDArray[np.float32], sample_rate_hz: float
+    ) -> tuple[Measurements, NDArray[np.float64]]:
+        """The measurements, and the network's output for each of FAULTS before any limit check."""
+        self._check_rate(sample_rate_hz)
+        volts, hz = self._unit.nominal_voltage_v, self._unit.nominal_frequency_hz
+        found = measure(windows, sample_rate_hz, volts, hz, self._limits)
+        rows = features(found, sample_rate_hz / hz, windows.shape[2])
+        return found, self._network.probabilities(rows)
 
-    def _verdict(self, window: NDArray[np.float32], sample_rate_hz: float) -> Verdict:
-        unit, limits = self._unit, self._unit.limits
-        cycle = min(round(sample_rate_hz / unit.nominal_frequency_hz), window.shape[1])
-        squares = window[:, : window.shape[1] // cycle * cycle].astype(float) ** 2
-        rms = np.sqrt(squares.reshape(len(window), -1, cycle).mean(2)) / unit.nominal_voltage_v
-        dead = rms.max(0) < limits.interruption_pu
-        found = {
-            "interruption": dead.any() and not dead.all(),
-            "sag": rms.min() < limits.sag_pu and not dead.any(),
-            "swell": rms.max() > limits.swell_pu,
-        }
-        faults = tuple(name for name, present in found.items() if present)
-        label = faults[0] if faults else OFF if dead.all() else NORMAL
-        rms_v = float(np.sqrt(squares.mean(1)).mean())
-        low, high = float(rms.min()), float(rms.max())
-        bands = tuple(band_energies(window).mean(0).tolist())
-        return Verdict(label, faults, 1.0, rms_v, low, high, None, None, None, bands)
+    def diagnose(self, windows: NDArray[np.float32], sample_rate_hz: float) -> list[Verdict]:
+        found, outputs = self.examine(windows, sample_rate_hz)
+        present = _decide(found.sizes, outputs)
+        confidences = np.where(present, outputs, 1 - outputs).min(axis=1)
+        notes = _notes(sample_rate_hz, self._unit.nominal_frequency_hz, *windows.shape[1:])
+        verdicts = []
+        for row, (state, code, confidence, readings, shares) in enumerate(
+            zip(
+                found.states.tolist(),
+                (present @ _BITS).tolist(),
+                confidences.tolist(),
+                found.readings.tolist(),
+                found.bands[:, 0].tolist(),
+                strict=True,
+            )
+        ):
+            rms_v, low, high, hz, thd, unbalance, _ = readings
+            label, faults, focus_s, said = NORMAL, _faults(0), 0.0, notes
+            if code and state < at.OFF:
+                faults = _faults(code)
+                label = faults[0]
+                focus_s = float(found.places[row, FAULTS.index(label)]) / sample_rate_hz
+            elif state == at.OFF:
+                label, confidence, thd, said = OFF, 1.0, -1.0, ()
+            elif state != at.MEASURED:
+                confidence, reason = _UNKNOWNS[state]
+                label, said = UNKNOWN, (reason,)
+            verdicts.append(
+                Verdict(
+                    label,
+                    faults,
+                    confidence,
+                    rms_v,
+                    low if low >= 0 else None,
+                    high if high >= 0 else None,
+                    hz if hz >= 0 else None,
+                    thd if thd >= 0 else None,
+                    unbalance if unbalance >= 0 else None,
+                    tuple(shares),
+                    focus_s,
+                    said,
+                )
+            )
+        return verdicts
+
+    def _check_rate(self, sample_rate_hz: float) -> None:
+        least_hz = LEAST_CYCLE_SAMPLES * self._unit.nominal_frequency_hz
+        if not sample_rate_hz >= least_hz:
+            raise RailwatchError(
+                f"{sample_rate_hz:g} samples a second are too few for a supply of "
+                f"{self._unit.nominal_frequency_hz:g} Hz: the built-in model needs {least_hz:g}"
+            )
+
+
+def _decide(sizes: NDArray[np.float64], outputs: NDArray[np.float64]) -> NDArray[np.bool_]:
+    past = sizes >= 1
+    firm = past & ((sizes >= _DROP_BELOW) | (outputs > 1 - _SURE))
+    return np.where(firm.any(axis=1, keepdims=True), firm, past) | (
+        (sizes >= _ADD_FROM) & (outputs > _SURE)
+    )
+
+
+@cache
+def _faults(code: int) -> tuple[str, ...]:
+    return tuple(fault for bit, fault in enumerate(FAULTS) if code >> bit & 1)
+
+
+@lru_cache(maxsize=1024)
+def _notes(rate_hz: float, nominal_hz: float, channels: int, samples: int) -> tuple[str, ...]:
+    """What a window of this shape can't show."""
+    notes = []
+    if channels < 3:
+        notes.append("unbalance needs three phases")
+    if (order := highest_order(rate_hz / nominal_hz)) < HIGHEST_ORDER:
+        notes.append(f"this rate shows harmonics only up to order {order}")
+    if rate_hz < 4000:
+        notes.append(
+            f"this rate can miss pulses under {1000 / rate_hz:.2g} ms "
+            f"and rings above {0.4 * rate_hz:.0f} Hz"
+        )
+    if samples and (slowest_hz := CLEAR_PERIODS * rate_hz / samples) > SLOWEST_HZ:
+        notes.append(f"this length can miss fluctuation slower than {slowest_hz:.2g} Hz")
+    return tuple(notes)

@@ -7,7 +7,7 @@ reconstructed signal.
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from railwatch.processors.diagnosis.compiled import kernel
+from railwatch.processors.diagnosis.compiled import kernel, step
 
 Floats = NDArray[np.float32]
 
@@ -46,13 +46,13 @@ def band_energies(signals: ArrayLike, level: int = 3) -> NDArray[np.float64]:
     return shares.reshape(*array.shape[:-1], 1 << level)
 
 
-@kernel
+@step
 def packet_scratch(samples: int, level: int) -> Floats:
     """Working memory for `decompose`."""
     return np.empty((3, samples + (1 << level) + 16), np.float32)
 
 
-@kernel
+@step
 def decompose(signal: Floats, level: int, scratch: Floats) -> Floats:
     """The bands of one signal, shaped (2**level, coefficients), as a view of `scratch`."""
     width = len(signal)
@@ -71,15 +71,15 @@ def decompose(signal: Floats, level: int, scratch: Floats) -> Floats:
     return parents[: width << level].reshape(1 << level, width)
 
 
-@kernel
-def energy(values: Floats) -> float:
+@step
+def _energy(values: Floats) -> float:
     total = np.float32(0)
     for i in range(len(values)):
         total += values[i] * values[i]
-    return total  # type: ignore[return-value]
+    return np.float64(total)
 
 
-@kernel
+@step
 def _deal(signal: Floats, even: Floats, odd: Floats) -> None:
     """Split into even and odd samples, wrapped at both ends, so that the filter has unit stride."""
     count = len(signal)
@@ -97,7 +97,7 @@ def _deal(signal: Floats, even: Floats, odd: Floats) -> None:
     odd[half + 2] = odd[2]
 
 
-@kernel
+@step
 def _filter(even: Floats, odd: Floats, low: Floats, high: Floats) -> None:
     for i in range(len(low)):
         x0, x2, x4, x6 = even[i + 3], even[i + 2], even[i + 1], even[i]
@@ -142,10 +142,10 @@ def _shares(signals: Floats, level: int) -> NDArray[np.float64]:
     return shares
 
 
-@kernel
+@step
 def _energies(bands: Floats, energies: NDArray[np.float64]) -> float:
     total = 0.0
     for band in range(len(bands)):
-        energies[band] = energy(bands[band])
+        energies[band] = _energy(bands[band])
         total += energies[band]
     return total
