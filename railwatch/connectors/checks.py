@@ -138,7 +138,7 @@ def _check_input(
     count = kafka.partition_counts(settings.kafka, [topic])[topic]
     if "READ" not in (kafka.permitted_operations(settings.kafka, topic) or ()):
         raise RailwatchError("Kafka does not permit this client to read it")
-    preview = _Preview(settings, kind)
+    preview = _Preview(kind, load_assessors(settings.health).codes if kind == "readings" else ())
     for record in _latest_records(settings, topic, count):
         if mappers is None:
             preview.add_native(record, check_key=count > 1)
@@ -176,8 +176,8 @@ def _latest_records(settings: Settings, topic: str, count: int) -> list[Any]:
 class _Preview:
     """A topic's records, each as one line that says what the worker would make of it."""
 
-    def __init__(self, settings: Settings, kind: Kind) -> None:
-        self.readings = ReadingDecoder(load_assessors(settings.health).codes)
+    def __init__(self, kind: Kind, codes: Sequence[str]) -> None:
+        self.readings = ReadingDecoder(codes)
         self.shown: dict[str, list[str]] = {"decoded": [], "rejected": [], "skipped": []}
         self._kind = kind
         self._causes: Counter[str] = Counter()

@@ -189,7 +189,7 @@ class Forwarder:
                 self._keyed_topic,
                 key=message.vehicle.encode(),
                 value=message.value,
-                headers=[(ORIGIN_HEADER, position(*part, record.offset))],
+                headers=[(ORIGIN_HEADER, position(part.topic, part.partition, record.offset))],
                 timestamp_ms=min(record.timestamp, latest_ms)
                 if (record.timestamp or 0) > 0
                 else None,
@@ -197,8 +197,10 @@ class Forwarder:
             for message, (part, record) in in_vehicle_order(messages)
         ]
         sent += [
-            send_dead_letter(producer, self._settings, *part, mapped.record, mapped.rejected)
-            for part, mapped in taken
+            send_dead_letter(
+                producer, self._settings, topic, number, mapped.record, mapped.rejected
+            )
+            for (topic, number), mapped in taken
             if mapped.rejected
         ]
         producer.flush(TRANSACTION_S)

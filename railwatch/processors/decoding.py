@@ -41,10 +41,10 @@ from railwatch.schemas.times import EARLIEST_NS, LATEST_NS, MAX_AHEAD_NS, check_
 MAX_UNKNOWN_CODES = 100
 
 
-_Channels = dict[str, widened(PackedChannel, ()) | list[float] | bytes]  # type: ignore[valid-type]
+_Channel: Any = widened(PackedChannel, ()) | list[float] | bytes
 _WAVEFORMS = QuickParser(
     WaveformMessage,
-    channels=Annotated[_Channels, msgspec.Meta(min_length=1, max_length=MAX_CHANNELS)],
+    channels=Annotated[dict[str, _Channel], msgspec.Meta(min_length=1, max_length=MAX_CHANNELS)],
 )
 
 
@@ -172,6 +172,7 @@ class ReadingDecoder:
         self.codes = tuple(codes)
         self.unknown_codes: set[str] = set()  # the first hundred seen
         self._known = frozenset(codes)
+        self._rows_are_wider = False  # by the unknown codes that the parser has learned
         fields = {f"index_{column}": code for column, code in enumerate(codes)}
         columns: list[Any] = [(field, float | None, nan) for field in fields]
         try:
@@ -224,13 +225,14 @@ class ReadingDecoder:
             if any(map(is_plain_name, new)):
                 plain = set(filter(is_plain_name, self.unknown_codes)) - self._known
                 self._parser.retype(values=widened(self._row, plain))
+                self._rows_are_wider = True
         message.values = converted(message.values, self._row)
         return message
 
     def _values(self, rows: list[Any], faults: _Faults) -> np.ndarray:
         width = len(self.codes)
         cells = list(map(astuple, rows))
-        if self.unknown_codes:
+        if self._rows_are_wider:
             cells = list(map(itemgetter(slice(width)), cells))
         try:
             values = np.frombuffer(bytearray().join(starmap(self._pack_row, cells)))

@@ -14,6 +14,7 @@ from railwatch.schemas.stream import Record
 Message = TypeVar("Message")
 
 _TOO_DEEP = f"nested more than {MAX_NESTING} deep"
+_NAN_LITERAL = re.compile(rb"[:,] ?NaN")  # as Python's json module writes by default
 _MAX_LEARNED_FIELDS = 100
 _PLAIN_NAME = re.compile(r"[\w@$ ./:-]{1,128}")
 
@@ -43,7 +44,8 @@ def parse_document(payload: bytes) -> Any:
     except RecursionError:
         raise Refusal("too_deep", _TOO_DEEP) from None
     except (ValueError, TypeError, OverflowError) as error:  # TypeError: a map as a map's key
-        raise Refusal("malformed", str(error)) from None
+        hint = "; JSON has no NaN, so send null" if _NAN_LITERAL.search(payload) else ""
+        raise Refusal("malformed", f"{error}{hint}") from None
     _check_nesting(document)
     return document
 

@@ -84,7 +84,7 @@ def _packed(chunk: Chunk) -> Iterator[Outgoing]:
     """The chunk as MessagePack, in as many pieces as a broker needs."""
     width = 4 if chunk.scales is None else 2
     step = MAX_FORWARDED_BYTES // (width * len(chunk.channels))
-    scales = chunk.scales or [None] * len(chunk.channels)
+    scales: Sequence[float | None] = chunk.scales or [None] * len(chunk.channels)
     for start in range(0, chunk.length, step):
         time_ns = chunk.time_ns + round(start * NS_PER_S / chunk.sample_rate_hz)
         channels: dict[str, Any] = {

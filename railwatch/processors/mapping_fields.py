@@ -214,8 +214,7 @@ def samples_reader(spec: Samples, name: str) -> Callable[[Item], Channel]:
         elif isinstance(found, bytes | str) and spec.dtype:
             try:
                 data = base64.b64decode(found, validate=True) if isinstance(found, str) else found
-                order = "<" if spec.byte_order == "little" else ">"
-                samples = np.frombuffer(data, np.dtype(spec.dtype).newbyteorder(order))
+                samples = np.frombuffer(data, np.dtype(spec.dtype).newbyteorder(spec.byte_order))
             except ValueError as error:
                 raise Refusal(
                     "bad_samples", f"{name} is not packed {spec.dtype}: {error}"

@@ -73,7 +73,7 @@ class Number(_Pick):
 class Value(Number):
     """An index, taken only from items that meet `where`."""
 
-    where: Where = Field({})
+    where: Where = Field(default={})
 
 
 class Samples(Number):
@@ -97,21 +97,23 @@ class Source(Section):
     kind: Kind
     topics: tuple[Annotated[str, Field(min_length=1)], ...] = Field(min_length=1)
     format: str = NATIVE  # or json, msgpack, telegraf, or the name of an installed decoder
-    options: dict[str, Any] = Field({}, repr=False)  # for an installed decoder; may hold secrets
+    options: dict[str, Any] = Field(
+        default={}, repr=False
+    )  # for an installed decoder; may hold secrets
     each: FieldPath | None = None
-    where: Where = Field({})
+    where: Where = Field(default={})
     vehicle: Text | None = None
     time: FieldPath | None = None
     time_format: str = "auto"
     time_zone: Annotated[ZoneInfo, PlainSerializer(str)] | None = None
 
     drive: Text | None = None
-    values: dict[str, Value] = Field({})
+    values: dict[str, Value] = Field(default={})
     values_from: FieldPath | None = None
 
     unit: Text | None = None
     sample_rate_hz: Number | None = None
-    channels: dict[str, Samples] = Field({}, max_length=MAX_CHANNELS)
+    channels: dict[str, Samples] = Field(default={}, max_length=MAX_CHANNELS)
     channels_from: FieldPath | None = None
     commanded_on: FieldPath | None = None
 

@@ -142,6 +142,11 @@ def test_a_faulty_reading_is_rejected_and_its_neighbours_are_not(changes, cause)
     assert causes(decoded) == [cause]
 
 
+def test_a_nan_in_json_is_rejected_with_the_remedy():
+    (rejected,) = decode_readings(records(reading(values={"C11": math.nan})))[1]
+    assert "send null" in rejected.detail
+
+
 def test_unknown_codes_are_collected_within_a_bound_and_spoil_nothing():
     decoder = ReadingDecoder(CODES)
     rows, _ = decoder.decode(records(reading(values={"C11": 1, "mode": "run"})), False)
