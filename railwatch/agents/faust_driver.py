@@ -21,7 +21,6 @@ from faust.types import TP, ConsumerMessage
 from railwatch.connectors.kafka_records import BareRecords
 from railwatch.schemas.stream import Record
 
-
 # Otherwise the subclasses here would log Faust's steps under our name.
 FAUST_LOGGER = logging.getLogger("faust.railwatch")
 

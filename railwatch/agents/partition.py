@@ -35,6 +35,7 @@ class LivePartition:
         self._saved_offset = pipeline.offset
         self._archived_hour = self._hour()
         self._causes_logged: set[str] = set()
+        self._codes_logged: set[str] = set()
         # Episodes are announced again after a crash, unless a snapshot has followed them.
         self.has_unsaved_episodes = False
 
@@ -76,6 +77,11 @@ class LivePartition:
         return job
 
     def idle(self) -> Job:
+        if unknown := self.pipeline.unknown_codes() - self._codes_logged:
+            self._codes_logged |= unknown
+            log.warning(
+                "%s has readings that no profile names: %s", self.partition, sorted(unknown)
+            )
         lines = provisional_lines(self.pipeline.idle(), LIVE_RUN)
         return Job(lines, size_bytes=LINE_BYTES * len(lines))
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,8 @@ from railwatch.connectors.tables.options import ENCODING_ADVICE, UNDECODED, Text
 from railwatch.connectors.tables.times import read_times
 from railwatch.schemas.errors import RailwatchError
 from railwatch.schemas.stream import ReadingBatch
+
+ROWS_AT_ONCE = 8192
 
 # The names that a column of each role may have, the most telling first.
 ROLES = {
@@ -57,8 +60,8 @@ def read_readings(
             raise RailwatchError("the table has no rows")
         rows = pl.concat(parts)
         del parts
-        rows = rows.with_columns(time=read_times(rows["time"], rows[LINE], options))
-        _check_names(rows)
+        times = read_times(rows["time"], rows[LINE], options)
+        rows = rows.with_columns(_numbered(rows, "vehicle"), _numbered(rows, "drive"), time=times)
         left_out = ", ".join(map(shown, values.left_out[:20]))
         left_out += f" and {len(values.left_out) - 20} more" * (len(values.left_out) > 20)
         if not values.codes:
@@ -105,25 +108,30 @@ def _identities(block: pl.DataFrame, roles: dict[str, str]) -> pl.DataFrame:
     return block.select(LINE, time=time, vehicle=pl.col(roles["vehicle"]), drive=drive)
 
 
-def _check_names(rows: pl.DataFrame) -> None:
-    if (nameless := rows.filter(pl.col("vehicle").is_null())).height:
-        raise RailwatchError(f"line {nameless[LINE][0]} names no vehicle")
-    for role in ("vehicle", "drive"):
-        # Two names that differ only in such characters would become one.
-        if (garbled := rows.filter(pl.col(role).str.contains(UNDECODED, literal=True))).height:
-            raise RailwatchError(
-                f"line {garbled[LINE][0]}: {role} {shown(garbled[role][0])} is not readable text; "
-                + ENCODING_ADVICE
-            )
+def _numbered(rows: pl.DataFrame, role: str) -> pl.Series:
+    """A column of names, checked, and stored as numbers that sort as the names do."""
+    if rows[role].null_count():
+        raise RailwatchError(f"line {rows[LINE].filter(rows[role].is_null())[0]} names no {role}")
+    names = rows[role].unique().sort()
+    # Two names that differ only in such characters would become one.
+    if len(garbled := names.filter(names.str.contains(UNDECODED, literal=True))):
+        line = rows[LINE].filter(rows[role] == garbled[0])[0]
+        raise RailwatchError(
+            f"line {line}: {role} {shown(garbled[0])} is not readable text; {ENCODING_ADVICE}"
+        )
+    return rows[role].cast(pl.Enum(names))
 
 
 def _batch(rows: pl.DataFrame, codes: tuple[str, ...], note: Note) -> ReadingBatch:
     # Sorted apart from the values, which are most of the memory and are then copied only once.
-    keys = rows.select(*KEY, LINE).with_row_index("row").sort(*KEY, LINE)
-    order = keys["row"].to_numpy()
+    order = np.lexsort([rows[name].to_physical().to_numpy() for name in reversed(KEY)])
+    keys = rows.select(*KEY, LINE).rechunk()[order]
+    places = np.empty_like(order)
+    places[order] = np.arange(rows.height)
     values = np.empty((rows.height, len(codes)))
-    for position in range(len(codes)):
-        values[:, position] = rows[str(position)].to_numpy()[order]
+    columns = rows.select(str(position) for position in range(len(codes)))
+    for at in range(0, rows.height, ROWS_AT_ONCE):
+        values[places[at : at + ROWS_AT_ONCE]] = columns.slice(at, ROWS_AT_ONCE).to_numpy()
     return ReadingBatch(
         offsets=keys[LINE].to_numpy().astype(np.int64),
         vehicles=_shared_strings(keys["vehicle"]),
@@ -155,6 +163,6 @@ def _distinct_times(keys: pl.DataFrame, values: NDArray, note: Note) -> NDArray[
 
 
 def _shared_strings(names: pl.Series) -> list[str]:
-    """As a list that holds each run's name once, however many rows repeat it."""
-    runs = names.rle().struct.unnest()
-    return np.repeat(runs["value"].to_numpy(), runs["len"].to_numpy()).tolist()
+    """As a list that holds each name once, however many rows repeat it."""
+    distinct = cast(pl.Enum, names.dtype).categories.to_numpy()
+    return distinct[names.to_physical().to_numpy()].tolist()

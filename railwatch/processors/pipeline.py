@@ -38,7 +38,7 @@ class Pipeline:
         self._partitions = partitions
         self._episodes = EpisodeTracker(models.episodes, snapshot.episodes if snapshot else None)
         stage = WaveformStage if kind == "waveforms" else ReadingStage
-        self.stage: WaveformStage | ReadingStage = stage(
+        self._stage: WaveformStage | ReadingStage = stage(
             models, self._episodes, partitions > 1, snapshot.windows if snapshot else None
         )
         self._clock = LogClock()
@@ -51,7 +51,7 @@ class Pipeline:
         if self.lineage.fingerprint != models.fingerprint(kind):
             self.lineage.fingerprint = models.fingerprint(kind)
             self.lineage.changed_ns = self.lineage.newest_ns
-        self._wanted = self.stage.wanted_offsets()
+        self._wanted = self._stage.wanted_offsets()
         self.position = self._wanted[0] if self._wanted else self.offset
 
     def feed(self, records: Sequence[Record], only_keys: Container[bytes] | None = None) -> Results:
@@ -63,15 +63,15 @@ class Pipeline:
             self.lineage.first_offset = records[0].offset
         new_from = bisect_left(records, self.offset, key=_offset)
         if self._wanted:
-            self.stage.refill(records[:new_from])
+            self._stage.refill(records[:new_from])
             del self._wanted[: bisect_left(self._wanted, records[-1].offset + 1)]
         for sweep, stretch in self._clock.stretches(records[new_from:]):
             if sweep:
-                results.extend(self.stage.sweep(self._clock.clock_s))
+                results.extend(self._stage.sweep(self._clock.clock_s))
                 self._episodes.sweep(self._clock.clock_s)
             if only_keys is not None:
                 stretch = [record for record in stretch if record.key in only_keys]
-            results.extend(self.stage.feed(stretch))
+            results.extend(self._stage.feed(stretch))
         self.position = max(self.position, records[-1].offset + 1)
         self.offset = max(self.offset, self.position)
         needed = self._wanted[0] if self._wanted else self.offset
@@ -84,11 +84,15 @@ class Pipeline:
 
     def idle(self) -> Results:
         """Provisional results of sources that have been quiet since the previous call."""
-        return Results() if self._wanted else self.stage.idle()
+        return Results() if self._wanted else self._stage.idle()
 
     def finish(self) -> Results:
         """End every open window, where the input itself has ended."""
-        return self.stage.finish()
+        return self._stage.finish()
+
+    def unknown_codes(self) -> set[str]:
+        """Names among the readings that match no index."""
+        return self._stage.decoder.unknown_codes if isinstance(self._stage, ReadingStage) else set()
 
     def snapshot(self) -> Snapshot:
         return Snapshot(
@@ -97,6 +101,6 @@ class Pipeline:
             self._partitions,
             msgspec.structs.replace(self.lineage),
             msgspec.msgpack.encode(self._clock),
-            self.stage.windows.snapshot(),
+            self._stage.windows.snapshot(),
             self._episodes.snapshot(),
         )

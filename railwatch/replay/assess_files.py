@@ -64,7 +64,8 @@ class FileAssessment:
                 ordered = heapq.merge(*(fold(*d) for d in pairwise(edges.tolist())), key=_window)
             for _, group in groupby(ordered, key=_window):
                 drives = list(group)
-                yield VehicleWindow(worst_drives(drives)[0], drives)
+                worst = worst_drives(drives) if len(drives) > 1 else drives
+                yield VehicleWindow(worst[0], drives)
         self.notes += [note for note in _fate_notes(fates) if note not in self.notes]
 
 

@@ -1,9 +1,9 @@
 """Reduces a window's readings to one value for each index."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from railwatch.processors.health.compiled import kernel, subroutine
 from railwatch.processors.health.routing import Integers, list_rows
 from railwatch.processors.health.tables import LATE, LIVE, NEVER, NONE, Table
 from railwatch.schemas.health import EDGES
@@ -12,7 +12,7 @@ RUN = 3  # samples that make a value sustained
 WORSE_BELOW = EDGES[-2]
 
 
-@njit(cache=True, error_model="numpy")
+@subroutine
 def normalise(x: float, rule: np.void) -> float:
     """1 between the ideal limits, 0 at or past a failure limit, linear in between; NaN stays."""
     if rule["ideal_low"] <= x <= rule["ideal_high"]:
@@ -32,13 +32,13 @@ def normalise_all(values: NDArray[np.float64], rules: Table) -> NDArray[np.float
     return r.reshape(values.shape)
 
 
-@njit(cache=True)
+@kernel
 def _normalise_in_place(values: NDArray[np.float64], rules: Table) -> None:
     for i in range(len(values)):
         values[i] = normalise(values[i], rules[i])
 
 
-@njit(cache=True)
+@kernel
 def aggregate(
     closed: Integers,
     homes: Integers,
@@ -60,9 +60,9 @@ def aggregate(
         list_rows(window, rows, order)
         for i in range(count):
             times_ns[i] = rows[order[i]]["time_ns"]
-        if window["late"]:
+        if window["detached"]:
             _prepare_late_lane(memory, home, window["start_ns"], times_ns[0], drive)
-        carried = memory[LATE if window["late"] else LIVE, home]
+        carried = memory[LATE if window["detached"] else LIVE, home]
         own_rules = rules[drive["profile"]]
         for code in range(len(own_rules)):
             if own_rules[code]["is_index"]:
@@ -85,7 +85,7 @@ def aggregate(
                     break
 
 
-@njit(cache=True)
+@subroutine
 def _prepare_late_lane(
     memory: Table, home: int, start_ns: int, first_ns: int, drive: np.void
 ) -> None:
@@ -102,7 +102,7 @@ def _prepare_late_lane(
             memory[LATE, home, code] = memory[LIVE, home, code]
 
 
-@njit(cache=True)
+@subroutine
 def _summarise(
     code: int,
     rules: Table,
@@ -193,7 +193,7 @@ def _summarise(
     summary["active"] = condition != NONE and met
 
 
-@njit(cache=True)
+@subroutine
 def _middle(
     x0: float, r0: float, x1: float, r1: float, x2: float, r2: float
 ) -> tuple[float, float]:

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize_scalar
 
 Floats = NDArray[np.float64]
+Objective = Callable[[Floats], tuple[float, Floats]]  # gives a value and its gradient
 
 WEIGHT_FLOOR = 0.01  # a zero weight would make a divergence infinite
+MAX_STEP = 2.0  # a longer one could land on softmax's outskirts, where the gradient says nothing
 STARTS = ((0.0, 0.0), (3.0, 0.0), (0.0, 3.0), (-3.0, -3.0))
 
 
@@ -42,14 +45,14 @@ def combine(methods: Floats) -> Combination:
     return Combination(_softmax(best) @ methods, _softmax(best), float(value))
 
 
-def dfp(objective: Callable[[Floats], tuple[float, Floats]], point: Floats) -> tuple[float, Floats]:
-    """A local minimum and its place, by Davidon-Fletcher-Powell. `objective` gives a gradient."""
+def dfp(objective: Objective, point: Floats) -> tuple[float, Floats]:
+    """A local minimum and its place, by Davidon-Fletcher-Powell."""
     inverse_hessian = np.eye(len(point))
     value, gradient = objective(point)
     for _ in range(200):
         if np.linalg.norm(gradient) < 1e-10:
             break
-        step = _line_search(objective, point, value, -inverse_hessian @ gradient)
+        step = _line_search(objective, point, -inverse_hessian @ gradient)
         next_value, next_gradient = objective(point + step)
         if next_value >= value:
             break
@@ -64,19 +67,15 @@ def dfp(objective: Callable[[Floats], tuple[float, Floats]], point: Floats) -> t
     return value, point
 
 
-def _line_search(
-    objective: Callable[[Floats], tuple[float, Floats]], point: Floats, start: float, step: Floats
-) -> Floats:
-    """`step`, halved until it descends, then doubled while that descends further."""
-    # A long step would land on softmax's flat outskirts, where the gradient says nothing.
-    step = step / max(1.0, float(np.linalg.norm(step)))
-    value = objective(point + step)[0]
-    while value >= start and np.linalg.norm(step) > 1e-9:
-        step = step / 2
-        value = objective(point + step)[0]
-    while np.linalg.norm(step) < 1 and (further := objective(point + 2 * step)[0]) < value:
-        step, value = 2 * step, further
-    return step
+def _line_search(objective: Objective, point: Floats, direction: Floats) -> Floats:
+    """The best step along `direction`. DFP stalls in a flat valley unless this is near exact."""
+    unit = direction / np.linalg.norm(direction)
+    best = minimize_scalar(
+        lambda length: objective(point + length * unit)[0],
+        bounds=(0, MAX_STEP),
+        options={"xatol": 1e-7},
+    )
+    return best.x * unit
 
 
 def _softmax(u: Floats) -> Floats:

@@ -7,9 +7,9 @@
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from railwatch.processors.health.compiled import kernel, subroutine
 from railwatch.processors.health.duplicates import recall, remember
 from railwatch.processors.health.tables import EARLIEST_NS, LATEST_NS, NEVER, NONE, Table
 
@@ -24,7 +24,7 @@ USED, DUPLICATE, NO_DRIVE, BAD_TIME, WINDOW_FULL, TOO_MANY_WINDOWS, BUFFER_FULL 
 Integers = NDArray[np.int64]
 
 
-@njit(cache=True)
+@kernel
 def route(
     slots: Integers,
     times_ns: Integers,
@@ -115,6 +115,8 @@ def route(
                 pool["windows"] += 1
                 window["start_ns"], window["newest_ns"] = start_ns, time_ns
                 window["drive"], window["rows"], window["late"] = slot, 0, late
+                # After a break, the rest of the last window is still the newest that is known.
+                window["detached"] = late and not start_ns <= drive["previous_ns"] < time_ns
                 drive["late_opened"] += late
                 if before == NONE:
                     window["next"], drive["first_window"] = drive["first_window"], found
@@ -156,7 +158,7 @@ def route(
     return used, count
 
 
-@njit(cache=True)
+@subroutine
 def _advance(drive: np.void, time_ns: int, window_ns: int, grace_ns: int) -> None:
     if time_ns > drive["clock_ns"] + grace_ns and time_ns != drive["previous_ns"]:
         witness_ns = drive["previous_ns"]
@@ -174,10 +176,10 @@ def _advance(drive: np.void, time_ns: int, window_ns: int, grace_ns: int) -> Non
     drive["previous_ns"] = time_ns
 
 
-@njit(cache=True)
+@subroutine
 def _is_due(window: np.void, drive: np.void, late_ns: int, window_ns: int, grace_ns: int) -> bool:
     due_ns = window["start_ns"] + window_ns + grace_ns
-    if not window["late"]:
+    if not window["detached"]:
         return drive["clock_ns"] >= due_ns
     return (
         due_ns <= late_ns < due_ns + window_ns  # its own backlog has moved on
@@ -186,7 +188,7 @@ def _is_due(window: np.void, drive: np.void, late_ns: int, window_ns: int, grace
     )
 
 
-@njit(cache=True)
+@subroutine
 def list_rows(window: np.void, rows: Table, order: Integers) -> None:
     """Puts a window's rows, oldest first, at the start of `order`."""
     row = window["newest_row"]
@@ -195,7 +197,7 @@ def list_rows(window: np.void, rows: Table, order: Integers) -> None:
         row = rows[row]["next"]
 
 
-@njit(cache=True)
+@subroutine
 def _close(
     window: np.void, drive: np.void, pool: np.void, rows: Table, runs: Table, order: Integers
 ) -> None:
@@ -214,7 +216,7 @@ def _close(
     pool["windows"] -= 1
 
 
-@njit(cache=True)
+@kernel
 def drain(
     slots: Integers,
     for_good: bool,
@@ -241,7 +243,8 @@ def drain(
             stray = start_ns > confirmed_ns and start_ns > drive["previous_ns"] + window_ns
             live = not (window["late"] or stray)
             if for_good:
-                window["late"] = not live
+                if stray and not window["late"]:
+                    window["late"] = window["detached"] = True
                 ended_ns = start_ns + window_ns if live else NEVER
                 if live and start_ns > confirmed_ns and start_ns > drive["lone_ns"]:
                     ended_ns = NEVER if drive["lone_ns"] == NEVER else drive["lone_ns"] + window_ns
@@ -259,7 +262,7 @@ def drain(
     return count
 
 
-@njit(cache=True)
+@kernel
 def release(closed: Integers, pools: Table, windows: Table, rows: Table) -> None:
     """Returns closed windows and their rows to the pools."""
     pool = pools[0]

@@ -7,10 +7,10 @@ another profile or window length.
 import msgspec
 import numpy as np
 import zstandard
-from numba import njit
 
 from railwatch.processors.health import tables
 from railwatch.processors.health.assessors import Assessors
+from railwatch.processors.health.compiled import kernel
 from railwatch.processors.health.duplicates import RUNS
 from railwatch.processors.health.routing import MAX_WINDOW_ROWS, Integers
 from railwatch.processors.health.state import Source, State
@@ -19,7 +19,7 @@ from railwatch.processors.health.trend import POINTS
 from railwatch.schemas.errors import RailwatchError
 
 VERSION = 1
-_WINDOW_FIELDS = ("drive", "rows", "fed_clock_ns", "fed_turn")
+_WINDOW_FIELDS = ("drive", "rows", "detached", "fed_clock_ns", "fed_turn")
 _DRIVE_FIELDS = tuple(
     name for name in tables.DRIVE.names or () if name not in ("first_window", "profile", "quiet")
 )
@@ -153,7 +153,7 @@ def _reopen(state: State, body: _Body) -> None:
 
     windows = state.windows = np.zeros(len(firsts), tables.WINDOW)
     slots, starts_ns = slots[firsts], starts_ns[firsts]
-    for name in ("drive", "fed_clock_ns", "fed_turn"):
+    for name in ("drive", "detached", "fed_clock_ns", "fed_turn"):
         windows[name] = saved[name][origins[lasts]]
     windows["start_ns"], windows["newest_ns"] = starts_ns, times_ns[lasts]
     windows["oldest_row"], windows["newest_row"], windows["rows"] = (
@@ -162,6 +162,7 @@ def _reopen(state: State, body: _Body) -> None:
         lasts - firsts + 1,
     )
     windows["late"] = (starts_ns < closed_ns[slots]) | (starts_ns == lone_ns[slots])
+    windows["detached"] &= windows["late"]
     windows["next"] = np.where(np.diff(slots, append=NONE) == 0, np.arange(len(slots)) + 1, NONE)
     heads = np.flatnonzero(np.diff(slots, prepend=NONE))
     drives["first_window"][slots[heads]] = heads
@@ -177,7 +178,7 @@ def _bytes(array: np.ndarray) -> memoryview:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
-@njit(cache=True)
+@kernel
 def _flatten(
     drives: Table,
     windows: Table,

@@ -65,6 +65,7 @@ WINDOW = _record(
     oldest_row=np.int32,
     rows=np.int32,
     late=np.bool_,
+    detached=np.bool_,  # late, and not just the rest of the drive's last window
 )
 
 # `subset` stands for the set of indexes that a reading supplies.

@@ -6,10 +6,10 @@ straight, and its crossing is bounded by Fieller's method.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from railwatch.processors.health.compiled import kernel, subroutine
 from railwatch.processors.health.routing import Integers
 from railwatch.processors.health.tables import Table
 
@@ -25,7 +25,7 @@ INTERVAL_T = stdtrit(_FREEDOM, 0.995)
 BENT_T = stdtrit(np.maximum(_FREEDOM - 2, 1), 0.99)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def follow_trends(
     closed: Integers,
     for_good: bool,
@@ -46,7 +46,7 @@ def follow_trends(
     days, means = np.empty(POINTS), np.empty(POINTS)
     for job in range(len(closed)):
         window = windows[closed[job]]
-        if window["late"]:
+        if window["detached"]:
             continue
         slot, day = window["drive"], window["start_ns"] // DAY_NS
         now = (window["start_ns"] + window_ns // 2) / DAY_NS
@@ -80,18 +80,18 @@ def follow_trends(
     return count
 
 
-@njit(cache=True, error_model="numpy")
+@subroutine
 def _forecast(
     days: NDArray[np.float64], means: NDArray[np.float64], count: int, rule: np.void, trend: np.void
 ) -> None:
     """Sets or clears the forecast in `trend` from `count` points, newest first."""
     trend["slope_per_day"] = 0.0
     while count >= MIN_POINTS:
-        centre, level, slope, spread, misfit, persistence = _line(days, means, 0 * count, count)
+        centre, level, slope, spread, misfit, persistence = _line(days, means, 0, count)
         # The history's own rounding is the least noise there can be.
         noise_floor = (2e-7 * level) ** 2
         half = count // 2
-        halves = _line(days, means, 0 * count, half)[4] + _line(days, means, half, count)[4]
+        halves = _line(days, means, 0, half)[4] + _line(days, means, half, count)[4]
         bent = (misfit - halves) / 2 > BENT_T[count] ** 2 / 2 * halves / (count - 4)
         # A bend too slight to matter is no reason to drop half the evidence.
         if bent and misfit > 1e-4 * slope * slope * spread:
@@ -113,7 +113,7 @@ def _forecast(
         return
 
 
-@njit(cache=True, error_model="numpy")
+@subroutine
 def _line(
     days: NDArray[np.float64], means: NDArray[np.float64], first: int, stop: int
 ) -> tuple[float, float, float, float, float, float]:
