@@ -12,15 +12,17 @@ from railwatch.schemas.base import Section
 class FaultLimits(Section):
     """Where a measurement becomes a fault. Per unit means of nominal rms, or of nominal peak."""
 
-    interruption_pu: float = Field(0.1, gt=0, lt=1)  # all phases' rms below this; also `off`
-    sag_pu: float = Field(0.9, gt=0, lt=1)
-    swell_pu: float = Field(1.1, gt=1)
-    fluctuation_pct: float = Field(2.0, gt=0)  # the amplitude of a 2-25 Hz modulation
-    frequency_pct: float = Field(2.0, gt=0)
-    pulse_pu: float = Field(0.2, gt=0)
-    oscillation_pu: float = Field(0.2, gt=0)
-    thd_pct: float = Field(8.0, gt=0)
-    unbalance_pct: float = Field(2.0, gt=0)
+    interruption_pu: float = Field(
+        default=0.1, gt=0, lt=1
+    )  # all phases' rms below this; also `off`
+    sag_pu: float = Field(default=0.9, gt=0, lt=1)
+    swell_pu: float = Field(default=1.1, gt=1)
+    fluctuation_pct: float = Field(default=2.0, gt=0)  # the amplitude of a 2-25 Hz modulation
+    frequency_pct: float = Field(default=2.0, gt=0)
+    pulse_pu: float = Field(default=0.2, gt=0)
+    oscillation_pu: float = Field(default=0.2, gt=0)
+    thd_pct: float = Field(default=8.0, gt=0)
+    unbalance_pct: float = Field(default=2.0, gt=0)
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -32,9 +34,9 @@ class FaultLimits(Section):
 class UnitSettings(Section):
     """How one unit is diagnosed."""
 
-    nominal_voltage_v: float = Field(220.0, gt=0)
-    nominal_frequency_hz: float = Field(50.0, gt=0)
-    window_s: float = Field(1.0, ge=0.1, le=10)
+    nominal_voltage_v: float = Field(default=220.0, gt=0)
+    nominal_frequency_hz: float = Field(default=50.0, gt=0)
+    window_s: float = Field(default=1.0, ge=0.1, le=10)
     model: Path | None = None
     channels: tuple[str, ...] = ()
     limits: FaultLimits = FaultLimits()

@@ -19,7 +19,7 @@ class Mute(Section):
     model_config = ConfigDict(validate_by_name=True)
 
     vehicles: tuple[str, ...] = Field(min_length=1)  # shell-style patterns
-    start: datetime | None = Field(None, alias="from")
+    start: datetime | None = Field(default=None, alias="from")
     until: datetime | None = None
 
     @field_validator("start", "until")
@@ -45,15 +45,15 @@ class Mute(Section):
 class EpisodeSettings(Section):
     """When a fault becomes an episode, and when it is over."""
 
-    lasting_s: float = Field(5.0, gt=0, le=3600)
-    recurrences: int = Field(5, ge=1, le=100)
-    recurrence_s: float = Field(300.0, gt=0, le=86_400)
-    start_up_s: float = Field(8.0, ge=0, le=3600)
-    clear_s: float = Field(300.0, gt=0, le=30 * 86_400)
-    bad_windows: int = Field(2, ge=1, le=100)
-    worse_windows: int = Field(1, ge=1, le=100)
-    clear_windows: int = Field(15, ge=1)
-    warm_up_windows: int = Field(60, ge=0)
+    lasting_s: float = Field(default=5.0, gt=0, le=3600)
+    recurrences: int = Field(default=5, ge=1, le=100)
+    recurrence_s: float = Field(default=300.0, gt=0, le=86_400)
+    start_up_s: float = Field(default=8.0, ge=0, le=3600)
+    clear_s: float = Field(default=300.0, gt=0, le=30 * 86_400)
+    bad_windows: int = Field(default=2, ge=1, le=100)
+    worse_windows: int = Field(default=1, ge=1, le=100)
+    clear_windows: int = Field(default=15, ge=1)
+    warm_up_windows: int = Field(default=60, ge=0)
     critical_faults: tuple[str, ...] = (LOST_OUTPUT, "interruption", "sag", "swell")
     actions: dict[str, str] = {}  # by fault or component, in place of the built-in advice
     mute: tuple[Mute, ...] = ()

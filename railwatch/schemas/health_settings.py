@@ -24,8 +24,8 @@ class ProfileRule(Section):
 class HealthSettings(Section):
     """Windows, and which profile serves which vehicles: the first matching rule's, or `profile`."""
 
-    window_s: float = Field(60.0, ge=1, le=86_400)
-    grace_s: float = Field(10.0, ge=0)
+    window_s: float = Field(default=60.0, ge=1, le=86_400)
+    grace_s: float = Field(default=10.0, ge=0)
     profile: Path | None = None
     rules: tuple[ProfileRule, ...] = ()
 

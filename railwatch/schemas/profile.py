@@ -83,8 +83,8 @@ class Index(Section):
     """One measured quantity. A side without limits is open."""
 
     code: Name
-    name: str = Field("", max_length=200)
-    unit: str = Field("", max_length=50)
+    name: str = Field(default="", max_length=200)
+    unit: str = Field(default="", max_length=50)
     fail_low: Limit | None = None
     ideal_low: Limit | None = None
     ideal_high: Limit | None = None

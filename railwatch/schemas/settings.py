@@ -12,11 +12,11 @@ from railwatch.schemas.stream import KINDS, Kind
 
 
 class WorkerSettings(Section):
-    idle_timeout_s: float = Field(20.0, gt=0)
-    checkpoint_interval_s: float = Field(5.0, gt=0)
-    session_timeout_s: float = Field(30.0, ge=1)
+    idle_timeout_s: float = Field(default=20.0, gt=0)
+    checkpoint_interval_s: float = Field(default=5.0, gt=0)
+    session_timeout_s: float = Field(default=30.0, ge=1)
     http_host: str = "127.0.0.1"
-    http_port: int = Field(6066, ge=0, le=65535)
+    http_port: int = Field(default=6066, ge=0, le=65535)
 
 
 class Settings(Section):
