@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from railwatch.processors.diagnosis.compiled import kernel
+from railwatch.processors.compiled import kernel
 
 Floats = NDArray[np.float32]
 

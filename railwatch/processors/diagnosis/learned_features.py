@@ -11,7 +11,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from railwatch.processors.diagnosis.compiled import kernel
+from railwatch.processors.compiled import kernel
 from railwatch.processors.diagnosis.learned_carrier import carrier_features, fundamentals
 from railwatch.processors.diagnosis.learned_cycles import Floats, find_periods, split_cycles
 from railwatch.processors.diagnosis.wavelet_packet import band_coefficients

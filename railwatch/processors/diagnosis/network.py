@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from railwatch.processors.diagnosis.compiled import kernel
+from railwatch.processors.compiled import kernel
 from railwatch.schemas.errors import RailwatchError
 
 Floats = NDArray[np.float64]

@@ -7,7 +7,7 @@ reconstructed signal.
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from railwatch.processors.diagnosis.compiled import kernel, step
+from railwatch.processors.compiled import kernel, step
 
 Floats = NDArray[np.float32]
 

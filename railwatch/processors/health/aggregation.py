@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from railwatch.processors.health.compiled import kernel, subroutine
+from railwatch.processors.compiled import exact_kernel, exact_step
 from railwatch.processors.health.routing import Integers, list_rows
 from railwatch.processors.health.tables import LATE, LIVE, NEVER, NONE, Table
 from railwatch.schemas.health import EDGES
@@ -12,7 +12,7 @@ RUN = 3  # samples that make a value sustained
 WORSE_BELOW = EDGES[-2]
 
 
-@subroutine
+@exact_step
 def normalise(x: float, rule: np.void) -> float:
     """1 between the ideal limits, 0 at or past a failure limit, linear in between; NaN stays."""
     if rule["ideal_low"] <= x <= rule["ideal_high"]:
@@ -32,13 +32,13 @@ def normalise_all(values: NDArray[np.float64], rules: Table) -> NDArray[np.float
     return r.reshape(values.shape)
 
 
-@kernel
+@exact_kernel
 def _normalise_in_place(values: NDArray[np.float64], rules: Table) -> None:
     for i in range(len(values)):
         values[i] = normalise(values[i], rules[i])
 
 
-@kernel
+@exact_kernel
 def aggregate(
     closed: Integers,
     homes: Integers,
@@ -85,7 +85,7 @@ def aggregate(
                     break
 
 
-@subroutine
+@exact_step
 def _prepare_late_lane(
     memory: Table, home: int, start_ns: int, first_ns: int, drive: np.void
 ) -> None:
@@ -102,7 +102,7 @@ def _prepare_late_lane(
             memory[LATE, home, code] = memory[LIVE, home, code]
 
 
-@subroutine
+@exact_step
 def _summarise(
     code: int,
     rules: Table,
@@ -193,7 +193,7 @@ def _summarise(
     summary["active"] = condition != NONE and met
 
 
-@subroutine
+@exact_step
 def _middle(
     x0: float, r0: float, x1: float, r1: float, x2: float, r2: float
 ) -> tuple[float, float]:

@@ -4,14 +4,14 @@ Each drive has a ring of its latest RUNS runs. A regular clock needs one run unt
 worst a run holds one reading.
 """
 
-from railwatch.processors.health.compiled import subroutine
+from railwatch.processors.compiled import exact_step
 from railwatch.processors.health.tables import Table
 
 RUNS = 256
 LOOK_BACK = 32  # runs searched for one to extend, since subsets take turns
 
 
-@subroutine
+@exact_step
 def remember(runs: Table, slot: int, count: int, time_ns: int, subset: int) -> int:
     """Adds a reading to a drive that has had `count` runs, and returns its new count."""
     for age in range(count if count < LOOK_BACK else LOOK_BACK):
@@ -28,7 +28,7 @@ def remember(runs: Table, slot: int, count: int, time_ns: int, subset: int) -> i
     return count + 1
 
 
-@subroutine
+@exact_step
 def recall(runs: Table, slot: int, count: int, time_ns: int, subset: int) -> tuple[bool, int]:
     """Whether this reading is remembered, and how many of any subset have its time."""
     seen, same_time = False, 0

@@ -5,8 +5,8 @@ Limits on single readings can't see a combination that never occurs, such as a h
 
 import numpy as np
 
+from railwatch.processors.compiled import exact_kernel, exact_step
 from railwatch.processors.health.combination import Floats
-from railwatch.processors.health.compiled import kernel, subroutine
 from railwatch.processors.health.routing import Integers, list_rows
 from railwatch.processors.health.tables import Table
 from railwatch.schemas.profile import Pattern
@@ -31,7 +31,7 @@ def distances(values: Floats, pattern: Pattern) -> Floats:
     return result
 
 
-@kernel
+@exact_kernel
 def _fill_distances(
     points: Floats, centres: Floats, scales: Floats, handicaps: Floats, result: Floats
 ) -> None:
@@ -39,7 +39,7 @@ def _fill_distances(
         result[row] = _distance(points[row], centres, scales, handicaps)
 
 
-@subroutine
+@exact_step
 def _distance(point: Floats, centres: Floats, scales: Floats, handicaps: Floats) -> float:
     """A missing reading is taken to fit. With no reading at all, NaN."""
     nearest, supplied = 1e60, False
@@ -54,7 +54,7 @@ def _distance(point: Floats, centres: Floats, scales: Floats, handicaps: Floats)
     return np.sqrt(nearest) if supplied else np.nan
 
 
-@kernel
+@exact_kernel
 def measure_pattern(
     closed: Integers,
     code: int,

@@ -9,7 +9,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from railwatch.processors.health.compiled import kernel, subroutine
+from railwatch.processors.compiled import exact_kernel, exact_step
 from railwatch.processors.health.duplicates import recall, remember
 from railwatch.processors.health.tables import EARLIEST_NS, LATEST_NS, NEVER, NONE, Table
 
@@ -24,7 +24,7 @@ USED, DUPLICATE, NO_DRIVE, BAD_TIME, WINDOW_FULL, TOO_MANY_WINDOWS, BUFFER_FULL 
 Integers = NDArray[np.int64]
 
 
-@kernel
+@exact_kernel
 def route(
     slots: Integers,
     times_ns: Integers,
@@ -158,7 +158,7 @@ def route(
     return used, count
 
 
-@subroutine
+@exact_step
 def _advance(drive: np.void, time_ns: int, window_ns: int, grace_ns: int) -> None:
     if time_ns > drive["clock_ns"] + grace_ns and time_ns != drive["previous_ns"]:
         witness_ns = drive["previous_ns"]
@@ -176,7 +176,7 @@ def _advance(drive: np.void, time_ns: int, window_ns: int, grace_ns: int) -> Non
     drive["previous_ns"] = time_ns
 
 
-@subroutine
+@exact_step
 def _is_due(window: np.void, drive: np.void, late_ns: int, window_ns: int, grace_ns: int) -> bool:
     due_ns = window["start_ns"] + window_ns + grace_ns
     if not window["detached"]:
@@ -188,7 +188,7 @@ def _is_due(window: np.void, drive: np.void, late_ns: int, window_ns: int, grace
     )
 
 
-@subroutine
+@exact_step
 def list_rows(window: np.void, rows: Table, order: Integers) -> None:
     """Puts a window's rows, oldest first, at the start of `order`."""
     row = window["newest_row"]
@@ -197,7 +197,7 @@ def list_rows(window: np.void, rows: Table, order: Integers) -> None:
         row = rows[row]["next"]
 
 
-@subroutine
+@exact_step
 def _close(
     window: np.void, drive: np.void, pool: np.void, rows: Table, runs: Table, order: Integers
 ) -> None:
@@ -216,7 +216,7 @@ def _close(
     pool["windows"] -= 1
 
 
-@kernel
+@exact_kernel
 def drain(
     slots: Integers,
     for_good: bool,
@@ -262,7 +262,7 @@ def drain(
     return count
 
 
-@kernel
+@exact_kernel
 def release(closed: Integers, pools: Table, windows: Table, rows: Table) -> None:
     """Returns closed windows and their rows to the pools."""
     pool = pools[0]

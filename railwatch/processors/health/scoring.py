@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from railwatch.processors.compiled import exact_kernel, exact_step
 from railwatch.processors.health.combination import Floats
-from railwatch.processors.health.compiled import kernel, subroutine
 from railwatch.processors.health.svm import ADJACENT, PAIRS, fit_machine
 from railwatch.processors.health.weights import profile_weights
 from railwatch.schemas.health import EDGES, LEVELS
@@ -78,7 +78,7 @@ class Scorer:
         return result
 
 
-@kernel
+@exact_kernel
 def _score(
     r: Floats,
     waiting: NDArray[np.bool_],
@@ -144,7 +144,7 @@ def _score(
         _blame(r, weights, is_pattern, row, contributors)
 
 
-@subroutine
+@exact_step
 def _svm_score(decisions: Floats, at_ones: float, at_zeros: float) -> float:
     """The bands below the row's, and its way through its own. Each term is monotone."""
     score = 0.0
@@ -159,7 +159,7 @@ def _svm_score(decisions: Floats, at_ones: float, at_zeros: float) -> float:
     return score
 
 
-@subroutine
+@exact_step
 def _vote(decisions: Floats) -> int:
     winner, most = 0, -1
     for level in range(UNKNOWN):
@@ -171,7 +171,7 @@ def _vote(decisions: Floats) -> int:
     return winner
 
 
-@subroutine
+@exact_step
 def _cap(lowest: float) -> float:
     k = 0
     while k < len(CAP_R) - 2 and lowest >= CAP_R[k + 1]:
@@ -180,7 +180,7 @@ def _cap(lowest: float) -> float:
     return CAP_SCORE[k] + slope * (lowest - CAP_R[k])
 
 
-@subroutine
+@exact_step
 def _band(value: float) -> int:
     """A value on an edge takes the healthier band."""
     level = 0
@@ -189,7 +189,7 @@ def _band(value: float) -> int:
     return level
 
 
-@subroutine
+@exact_step
 def _blame(
     r: Floats, weights: Floats, is_pattern: NDArray[np.bool_], row: int, contributors: Integers
 ) -> None:

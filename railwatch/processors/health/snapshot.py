@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 import zstandard
 
+from railwatch.processors.compiled import exact_kernel
 from railwatch.processors.health import tables
 from railwatch.processors.health.assessors import Assessors
-from railwatch.processors.health.compiled import kernel
 from railwatch.processors.health.duplicates import RUNS
 from railwatch.processors.health.routing import MAX_WINDOW_ROWS, Integers
 from railwatch.processors.health.state import Source, State
@@ -178,7 +178,7 @@ def _bytes(array: np.ndarray) -> memoryview:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
-@kernel
+@exact_kernel
 def _flatten(
     drives: Table,
     windows: Table,

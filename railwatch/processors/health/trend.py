@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from railwatch.processors.health.compiled import kernel, subroutine
+from railwatch.processors.compiled import exact_kernel, exact_step
 from railwatch.processors.health.routing import Integers
 from railwatch.processors.health.tables import Table
 
@@ -25,7 +25,7 @@ INTERVAL_T = stdtrit(_FREEDOM, 0.995)
 BENT_T = stdtrit(np.maximum(_FREEDOM - 2, 1), 0.99)
 
 
-@kernel
+@exact_kernel
 def follow_trends(
     closed: Integers,
     for_good: bool,
@@ -80,7 +80,7 @@ def follow_trends(
     return count
 
 
-@subroutine
+@exact_step
 def _forecast(
     days: NDArray[np.float64], means: NDArray[np.float64], count: int, rule: np.void, trend: np.void
 ) -> None:
@@ -113,7 +113,7 @@ def _forecast(
         return
 
 
-@subroutine
+@exact_step
 def _line(
     days: NDArray[np.float64], means: NDArray[np.float64], first: int, stop: int
 ) -> tuple[float, float, float, float, float, float]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from railwatch.processors.diagnosis.compiled import step
+from railwatch.processors.compiled import step
 
 Samples = NDArray[np.float32]
 Values = NDArray[np.float64]

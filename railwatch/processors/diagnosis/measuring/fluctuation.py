@@ -7,7 +7,7 @@ and again with a level of its own between each pair of steps.
 
 import numpy as np
 
-from railwatch.processors.diagnosis.compiled import step
+from railwatch.processors.compiled import step
 from railwatch.processors.diagnosis.measuring.arrays import (
     Flags,
     Samples,

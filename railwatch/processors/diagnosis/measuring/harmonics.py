@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from railwatch.processors.diagnosis.compiled import step
+from railwatch.processors.compiled import step
 from railwatch.processors.diagnosis.measuring.arrays import (
     Samples,
     Values,

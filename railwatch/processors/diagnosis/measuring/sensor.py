@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from railwatch.processors.diagnosis.compiled import step
+from railwatch.processors.compiled import step
 from railwatch.processors.diagnosis.measuring.arrays import Samples
 from railwatch.processors.diagnosis.measuring.cycles import Cycles
 from railwatch.processors.diagnosis.measuring.harmonics import Distortion

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from railwatch.processors.diagnosis.compiled import step
+from railwatch.processors.compiled import step
 from railwatch.processors.diagnosis.measuring import layout as at
 from railwatch.processors.diagnosis.measuring import transients
 from railwatch.processors.diagnosis.measuring.arrays import Samples, Values, magnitude, peak

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from railwatch.processors.diagnosis.compiled import step
+from railwatch.processors.compiled import step
 from railwatch.processors.diagnosis.measuring import layout as at
 from railwatch.processors.diagnosis.measuring.arrays import Flags, Samples, Values, median
 from railwatch.processors.diagnosis.measuring.cycles import Cycles, Frequency, frequency

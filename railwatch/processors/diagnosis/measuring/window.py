@@ -6,8 +6,8 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
+from railwatch.processors.compiled import kernel, step
 from railwatch.processors.diagnosis import wavelet_packet
-from railwatch.processors.diagnosis.compiled import kernel, step
 from railwatch.processors.diagnosis.measuring import layout as at
 from railwatch.processors.diagnosis.measuring.arrays import Samples, Values, peak, sum_of_squares
 from railwatch.processors.diagnosis.measuring.cycles import Cycles, lock
