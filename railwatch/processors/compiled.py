@@ -29,4 +29,4 @@ step = _decorator(register_jitable, no_rewrites=True, fastmath=_VECTORISED)
 
 # Arithmetic as written, for a reading on a limit must land exactly on the edge of its band.
 exact_kernel = _decorator(njit, cache=True)
-exact_step = _decorator(register_jitable, no_rewrites=True)
+exact_step = _decorator(register_jitable)
