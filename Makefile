@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV := .venv
+PEERS := .venv-peers
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # Numba compiles once for each installation. Better now than in the first command.
@@ -34,7 +35,7 @@ stack-down: setup ## Stop them, and keep their data
 chaos: $(VENV)/.dev server-programs ## The long fault-injection run; SEED=n repeats one
 	$(BIN)/python -m tests.chaos $(if $(SEED),--seed $(SEED))
 
-bench: $(VENV)/.dev server-programs ## Measure throughput, and write build/bench.json
+bench: $(VENV)/.dev $(PEERS)/.ready server-programs ## Measure throughput, and write build/bench.json
 	$(BIN)/python -m benchmarks.run
 
 constraints: ## Pin the dependencies for every supported Python (needs uv on PATH)
@@ -57,3 +58,11 @@ $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) -e '.[dev]'
 	$(COMPILE)
 	@touch $(VENV)/.runtime $@
+
+# In two steps, since the peers' own pins rule out some of ours.
+$(PEERS)/.ready: benchmarks/peers/requirements.txt constraints.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --disable-pip-version-check -r $<
+	$(PEERS)/bin/pip install --quiet --disable-pip-version-check -c constraints.txt \
+		influxdb-client msgspec numba numpy pywavelets scikit-learn scipy tomli-w zstandard
+	@touch $@

@@ -16,21 +16,27 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from benchmarks.harness import RAILWATCH, Workload, fresh_run, measure, peak_mb, start, workload
+from benchmarks.harness import (
+    READINGS,
+    WAVEFORMS,
+    WORKER,
+    Workload,
+    fresh_run,
+    measure,
+    peak_mb,
+    start,
+    workload,
+)
 from deploy.stack import Stack
 from railwatch.connectors import kafka
 from railwatch.connectors.influx import Influx
 from railwatch.schemas.sources import Source
 from railwatch.schemas.stream import NS_PER_S
-from railwatch.simulation.fleet import Fleet, Message
+from railwatch.simulation.fleet import Message
 
-WORKER = (*RAILWATCH, "worker")
-COMMON = {"faulty_share": 0.05, "tunnels": False}
-WAVEFORMS = Fleet(vehicles=300, duration_s=200, chunk_s=0.25, kinds=["waveforms"], **COMMON)
-READINGS = Fleet(vehicles=300, duration_s=10_800, kinds=["readings"], **COMMON)
 CASES = {
     "waveforms-300": WAVEFORMS,
-    "waveforms-3000": replace(WAVEFORMS, vehicles=3000, duration_s=20),
+    "waveforms-3000": replace(WAVEFORMS, vehicles=3000, duration_s=30),
     "readings-3000": replace(READINGS, vehicles=3000, duration_s=1080),
     "json": replace(WAVEFORMS, vehicles=100, duration_s=60, encoding="json"),
     "tiny-chunks": replace(WAVEFORMS, vehicles=100, duration_s=60, chunk_s=1 / 128),

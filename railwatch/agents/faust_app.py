@@ -2,13 +2,12 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
 from typing import Any
 
 import mode
-from faust.types import TP
+from faust.types import TP, StreamT
 
-from railwatch.agents.faust_driver import FAUST_LOGGER, Batch, BatchApp
+from railwatch.agents.faust_driver import FAUST_LOGGER, BatchApp
 from railwatch.agents.forwarding import Forwarding
 from railwatch.agents.heartbeat import beat
 from railwatch.agents.metrics import Metrics
@@ -48,9 +47,9 @@ class RailwatchApp(BatchApp):
         self._forwardings: list[Forwarding] = []
         for kind, topic in settings.pipeline_topics().items():
             self.agent(self.batch_topic(topic), name=AGENT_NAMES[kind])(self._consume)
-        self.on_partitions_assigned.connect(self._assigned)
-        self.on_partitions_revoked.connect(self._revoked)
-        self.on_before_shutdown.connect(self._stopping)
+        self.on_partitions_assigned.connect(self._assigned)  # type: ignore[arg-type]
+        self.on_partitions_revoked.connect(self._revoked)  # type: ignore[arg-type]
+        self.on_before_shutdown.connect(self._stopping)  # type: ignore[arg-type]
 
     async def on_first_start(self) -> None:
         """Also replaces Faust's, which would make a folder for tables that we don't have."""
@@ -74,7 +73,7 @@ class RailwatchApp(BatchApp):
         tune_process()
         self.add_future(self._tick())
 
-    async def _consume(self, batches: AsyncIterator[Batch]) -> None:
+    async def _consume(self, batches: StreamT[Any]) -> None:
         with fatal_on_error():
             async for batch in batches:
                 await self._worker.process(batch)

@@ -149,12 +149,12 @@ class _ConsumerOnly(BootStrategy):
 
 class BatchApp(faust.App):
     BootStrategy = _ConsumerOnly
-    consumer: BatchConsumer  # type: ignore[assignment]
+    consumer: BatchConsumer
 
     def __init__(self, name: str, consumer_options: Callable[[], dict[str, Any]], **options: Any):
         super().__init__(name, **options)
         self._consumer_options = consumer_options
-        fetcher.PartitionRecords = BareRecords  # type: ignore[misc]
+        fetcher.PartitionRecords = BareRecords
 
     @property
     def consumer_options(self) -> dict[str, Any]:

@@ -27,7 +27,7 @@ class Metrics:
         self._reported: Counter[str] = Counter()
         self._longest_delay_s = 0.0
         self.registry = CollectorRegistry()
-        self.registry.register(self)  # type: ignore[arg-type]
+        self.registry.register(self)
         ProcessCollector(registry=self.registry)
         self._delay = Histogram(
             "railwatch_delay_seconds",

@@ -177,9 +177,12 @@ class Worker:
             job.snapshots += sends
             job.size_bytes += size_bytes
         saved: asyncio.Future[dict[TP, int]] = loop.create_future()
-        job.done = lambda: loop.call_soon_threadsafe(
-            lambda: saved.done() or saved.set_result(offsets)
-        )
+
+        def resolve() -> None:
+            if not saved.cancelled():
+                saved.set_result(offsets)
+
+        job.done = lambda: loop.call_soon_threadsafe(resolve)
         self._sink.put(job)
         spacing_s = (time.monotonic() - started_at) / CHECKPOINT_SHARE
         self._checkpoint_at = started_at + max(

@@ -17,7 +17,7 @@ DEFAULT_FILE = Path("railwatch.toml")
 Model = TypeVar("Model", bound=BaseModel)
 
 
-class _Environment(BaseSettings, Settings):
+class _Environment(BaseSettings, Settings):  # type: ignore[misc]
     """Tells pydantic-settings the shape of the variables."""
 
 
