@@ -3,18 +3,21 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 
 from msgspec.structs import asdict
 
-from railwatch.cli.output import plain, print_table
+from railwatch.cli.output import plain, print_json, print_table
 from railwatch.replay.assess_files import FileAssessment, VehicleWindow
 from railwatch.replay.assess_files_summary import VehicleSummary
+from railwatch.report.wording import blamed_readings, minute, profile_notes
 from railwatch.schemas.health import ACTIONS, LEVELS, UNKNOWN_LEVEL, Assessment
 from railwatch.schemas.profile import Profile
 from railwatch.schemas.times import format_time
 
 MAX_ROWS = 40
 
+_JSON_BATCH = 256
 _time = lru_cache(maxsize=1 << 16)(format_time)  # vehicles share their windows
 
 
@@ -49,6 +52,13 @@ def assessment_lines(file: str, windows: Iterable[VehicleWindow]) -> Iterator[di
         }
 
 
+def printed_as_json(file: str, windows: Iterator[VehicleWindow]) -> Iterator[VehicleWindow]:
+    """Passes the windows on, once they are printed."""
+    while batch := list(islice(windows, _JSON_BATCH)):
+        print_json(assessment_lines(file, batch))
+        yield from batch
+
+
 def print_assessment(result: FileAssessment, summaries: Sequence[VehicleSummary]) -> None:
     """A row for each vehicle as of its last window, then the clear declines."""
     profile_of = result.assessors.profile
@@ -66,7 +76,7 @@ def print_assessment(result: FileAssessment, summaries: Sequence[VehicleSummary]
     times = result.readings.times_ns
     print(
         f"\n{sum(summary.windows for summary in summaries):,} windows, "
-        f"{_minute(int(times.min()))} to {_minute(int(times.max()))} UTC; "
+        f"{minute(int(times.min()))} to {minute(int(times.max()))} UTC; "
         "each level is the vehicle's last."
     )
     if len(summaries) > len(shown):
@@ -75,32 +85,24 @@ def print_assessment(result: FileAssessment, summaries: Sequence[VehicleSummary]
         codes = ", ".join(sorted(missing)[:20]) + ", ..." * (len(missing) > 20)
         print(plain(f"Incomplete, and so at best good, for want of {codes}."))
     print("* For comparison only: it can rate a vehicle with a failed component better.")
-    profiles = (profile_of(summary.latest.vehicle) for summary in shown)
-    for name, note in {profile.name: profile.note for profile in profiles if profile.note}.items():
-        print(plain(f"Profile {name}: {note}"))
+    for note in profile_notes(profile_of(summary.latest.vehicle) for summary in shown):
+        print(plain(note))
 
 
 def _row(summary: VehicleSummary, profile: Profile) -> list[object]:
     latest, lowest = summary.latest, summary.lowest
     before = ""
     if lowest.level != latest.level:
-        before = f"{lowest.level}, {_minute(lowest.time_ns)}"
+        before = f"{lowest.level}, {minute(lowest.time_ns)}"
         before += f" ({lowest.contributors[0]})" if lowest.contributors else ""
     return [
         _source(latest),
         latest.level + " (incomplete)" * (latest.incomplete and latest.score is not None),
         None if latest.score is None else f"{latest.score:.1f}",
-        "; ".join(_blamed(code, latest, profile) for code in latest.contributors),
+        "; ".join(blamed_readings(latest, profile)),
         before,
         latest.published_level,
     ]
-
-
-def _blamed(code: str, assessment: Assessment, profile: Profile) -> str:
-    index = next(index for index in profile.indexes if index.code == code)
-    value = next(index.value for index in assessment.indexes if index.code == code)
-    name = index.name if index.name != code else ""
-    return " ".join(filter(None, (code, name, f"{value:.4g}", index.unit)))
 
 
 def _print_trends(summaries: Sequence[VehicleSummary]) -> None:
@@ -126,7 +128,3 @@ def _print_trends(summaries: Sequence[VehicleSummary]) -> None:
 
 def _source(assessment: Assessment) -> str:
     return assessment.vehicle + (f", drive {assessment.drive}" if assessment.drive else "")
-
-
-def _minute(time_ns: int) -> str:
-    return format_time(time_ns)[:16].replace("T", " ")

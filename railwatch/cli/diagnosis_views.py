@@ -1,7 +1,6 @@
 """Diagnosed files, as JSON Lines and as a table."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from os.path import commonpath
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from msgspec.structs import asdict
 
 from railwatch.cli.output import plain, print_table
 from railwatch.replay.diagnose_files import FileDiagnosis, FileWindow
-from railwatch.schemas.diagnosis import FAULTS, NORMAL, OFF, UNKNOWN
+from railwatch.report.verdicts import labels_of, run_times, runs_of, severity_rank, tally
 
 MAX_ROWS = 30
 
@@ -28,8 +27,8 @@ def diagnosis_lines(result: FileDiagnosis) -> Iterator[dict[str, object]]:
 
 def print_diagnoses(results: Sequence[FileDiagnosis]) -> None:
     """A row for each run of windows with one verdict, the worst first."""
-    runs = [(result, run) for result in results for run in _runs(result.windows)]
-    runs.sort(key=lambda item: _rank(item[1][0].verdict.label))
+    runs = [(result, run) for result in results for run in runs_of(result.windows)]
+    runs.sort(key=lambda item: severity_rank(item[1][0].verdict.label))
     several = len(results) > 1
     root = commonpath([result.recording.path.absolute().parent for result in results])
     print_table(
@@ -40,40 +39,14 @@ def print_diagnoses(results: Sequence[FileDiagnosis]) -> None:
         ),
     )
     if hidden := runs[MAX_ROWS:]:
-        labels = _counted(run[0].verdict.label for _, run in hidden)
+        labels = tally(run[0].verdict.label for _, run in hidden)
         print(plain(f"{len(hidden):,} more rows ({labels}); --json lists every window."))
     verdicts = [window.verdict for result in results for window in result.windows]
     where = f"{len(results):,} files" if several else ", ".join(results[0].recording.channels)
-    labels = _counted(label for v in verdicts for label in v.faults or (v.label,))
+    labels = tally(label for v in verdicts for label in labels_of(v))
     print(plain(f"{len(verdicts):,} window{'s' * (len(verdicts) > 1)} of {where}: {labels}."))
     for remark in dict.fromkeys(remark for verdict in verdicts for remark in verdict.notes):
         print(plain(f"Note: {remark}"))
-
-
-def _rank(label: str) -> int:
-    order = (*FAULTS, UNKNOWN, OFF, NORMAL)
-    return order.index(label) if label in order else 0  # a user's own classes are faults
-
-
-def _counted(labels: Iterable[str]) -> str:
-    counts = Counter(labels)
-    return ", ".join(f"{counts[label]:,} {label}" for label in sorted(counts, key=_rank))
-
-
-def _runs(windows: Sequence[FileWindow]) -> list[list[FileWindow]]:
-    runs: list[list[FileWindow]] = []
-    for window in windows:
-        if runs and _continues(runs[-1][-1], window):
-            runs[-1].append(window)
-        else:
-            runs.append([window])
-    return runs
-
-
-def _continues(before: FileWindow, after: FileWindow) -> bool:
-    alike = before.verdict.label == after.verdict.label
-    alike &= before.verdict.faults == after.verdict.faults
-    return alike and abs(after.start_s - before.start_s - before.duration_s) < 1e-6
 
 
 def _row(run: Sequence[FileWindow]) -> list[object]:
@@ -85,7 +58,7 @@ def _row(run: Sequence[FileWindow]) -> list[object]:
 
     verdict = run[0].verdict
     return [
-        f"{round(run[0].start_s, 3):.10g}-{round(run[-1].start_s + run[-1].duration_s, 3):.10g}",
+        run_times(run),
         ", ".join(verdict.faults) or verdict.label,
         f"{min(measured('confidence')):.2f}",
         _span(measured("rms_min_pu", "rms_max_pu"), 2),

@@ -23,7 +23,7 @@ class FileRun:
     def __init__(self, paths: Sequence[Path]) -> None:
         self._paths = paths
         self._messages: list[str] = []
-        self._failed = False
+        self.failures: list[str] = []
 
     def each(self, job: Callable[[Path, Progress, Progress], Result]) -> Iterator[Result]:
         """The results of `job(path, reading, working)`, which reports on its two stages."""
@@ -33,7 +33,7 @@ class FileRun:
                     result = job(path, *_stages(advance))
             except RailwatchError as error:
                 self._messages.append(f"railwatch: {error}")
-                self._failed = True
+                self.failures.append(str(error))
             else:
                 self._messages += [f"{path}: {message}" for message in result.notes]
                 yield result
@@ -42,7 +42,7 @@ class FileRun:
         """Prints notes and errors below the results, where they are seen, and sets the status."""
         for message in self._messages:
             note(message)
-        if self._failed:
+        if self.failures:
             raise typer.Exit(1)
 
 

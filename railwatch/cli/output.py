@@ -4,12 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-
-def plain(text: str) -> str:
-    """`text` with control characters spelled out, so that it can't steer a terminal."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+from railwatch.schemas.plain_text import plain
 
 
 def note(message: str) -> None:

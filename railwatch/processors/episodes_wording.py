@@ -42,13 +42,17 @@ def waveform_evidence(fault: str, proof: Proof, verdict: Verdict) -> str:
     others = [
         label for label in dict.fromkeys([*proof.faults(), *verdict.faults]) if label != fault
     ]
+    also = f", with {' and '.join(others)}" if others else ""
+    return f"{fault} {how}{also}; {measurements(verdict)}"
+
+
+def measurements(verdict: Verdict) -> str:
     measured = [
         text.format(value)
         for name, text in _MEASUREMENTS.items()
         if (value := getattr(verdict, name)) is not None
     ]
-    also = f", with {' and '.join(others)}" if others else ""
-    return f"{fault} {how}{also}; {', '.join([*measured, f'confidence {verdict.confidence:.2f}'])}"
+    return ", ".join([*measured, f"confidence {verdict.confidence:.2f}"])
 
 
 def health_evidence(component: ComponentHealth, blamed: list[IndexHealth], is_late: bool) -> str:

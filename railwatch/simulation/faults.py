@@ -59,6 +59,7 @@ class Planted(msgspec.Struct, frozen=True, omit_defaults=True):
     every_s: float | None = None  # between the events of a recurring fault
     index: str | None = None
     level: str | None = None
+    growth_s: float | None = None  # how long a health fault takes to reach its level
 
 
 def waveform_faults(
@@ -104,7 +105,7 @@ def health_faults(
         onset_ns = start_ns + (0 if from_the_start else round(_onset_s(rng, duration_s) * NS_PER_S))
         yield Planted(
             vehicle,
-            drives[rng.integers(len(drives))],
+            drives[int(rng.integers(len(drives)))],
             "health",
             _COMPONENTS[index[:2]],
             pattern,

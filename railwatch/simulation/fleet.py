@@ -60,6 +60,7 @@ class Fleet:
     start_ns: int = DEFAULT_START_NS
     seed: int = 0
     faulty_share: float = 0.5  # of the vehicles; each gets one fault
+    planted: Sequence[Planted] | None = None  # these faults, in place of that share
     kinds: Sequence[Kind] = KINDS
     waveform_vehicles: int | None = None  # only the first so many send waveforms
     drives: int = 1
@@ -92,6 +93,8 @@ class Fleet:
     @cached_property
     def truth(self) -> list[Planted]:
         """The planted faults, by vehicle. Small fleets get the two kinds in turn."""
+        if self.planted is not None:
+            return sorted(self.planted, key=attrgetter("vehicle"))
         rng = self._rng(0)
         chosen = rng.permutation(self.vehicles)
         inverters: list[str] = []

@@ -108,6 +108,8 @@ class Drives:
             shows = load[hit] > 0 if column == _VIBRATION else 1.0
             if _RESPONSES[0][column]:
                 shows = warmth[hit]
+            if fault.growth_s:
+                shows = shows * np.minimum((times_s[hit] - onset_s) / fault.growth_s, 1)
             healthy = values[hit, column]
             values[hit, column] += (self._faulty(fault, times_s[hit]) - healthy) * shows
         values += self._noise[(ticks + self._noise_offsets[rows]) % _NOISE_ROWS]

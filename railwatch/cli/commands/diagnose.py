@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from railwatch.cli.file_options import Decimal, Encoding, SampleRate
-from railwatch.cli.options import Config, Json
-from railwatch.cli.output import print_json
+from railwatch.cli.options import Config, Json, Report
+from railwatch.cli.output import note, print_json
 
 
 def command(
@@ -24,6 +24,7 @@ def command(
         typer.Option(metavar="A,B,C", help="Names or numbers. Default: the phase voltages."),
     ] = None,
     model: Annotated[Path | None, typer.Option(help="A model from `railwatch train`.")] = None,
+    report: Report = None,
     config: Config = None,
     as_json: Json = False,
     sample_rate: SampleRate = None,
@@ -38,7 +39,8 @@ def command(
     from railwatch.connectors.tables.options import TextOptions
     from railwatch.replay.diagnose_files import FileDiagnoser
 
-    settings = load_settings(config).diagnosis.resolved()
+    fleet = load_settings(config)
+    settings = fleet.diagnosis.resolved()
     if model:
         settings = settings.model_copy(update={"model": model})
     diagnoser = FileDiagnoser(
@@ -46,16 +48,25 @@ def command(
     )
     options = TextOptions(encoding, decimal)
     run = FileRun(distinct_recordings(files))
-    results = []
+    results, entries = [], []
     for result in run.each(
         lambda path, reading, working: diagnoser.diagnose(
             read_recording(path, sample_rate, None, options, reading), working
         )
     ):
+        if report:
+            from railwatch.report.recordings import recording_entry
+
+            entries.append(recording_entry(result, fleet.episodes))
         if as_json:
             print_json(diagnosis_lines(result))
         else:
             results.append(result)
     if results:
         print_diagnoses(results)
+    if report and entries:
+        from railwatch.report.recordings import write_diagnosis_report
+
+        write_diagnosis_report(report, entries, run.failures)
+        note(f"wrote {report}")
     run.finish()

@@ -1,0 +1,30 @@
+"""Writes a page: one file, with no script and nothing to fetch."""
+
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+
+from railwatch.schemas.plain_text import plain
+
+
+def _as_text(value: object) -> object:
+    return plain(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_PAGES = jinja2.Environment(
+    loader=jinja2.PackageLoader("railwatch.report"),
+    autoescape=True,
+    finalize=_as_text,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_PAGES.filters["percent"] = "{:.1%}".format
+_PAGES.filters["thousands"] = "{:,}".format
+
+
+def write_page(path: Path, template: str, **values: object) -> None:
+    page = _PAGES.get_template(template).render(values)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(page, "utf-8")
