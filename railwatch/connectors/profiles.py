@@ -21,11 +21,10 @@ def load_profile(path: Path | None = None) -> Profile:
     """The profile at `path`, or the built-in one."""
     path = path or BUILT_IN
     values = read_toml(path)
-    if "format" not in values:
-        raise RailwatchError(f"{path}: a profile starts with `format = {PROFILE_FORMAT}`")
-    if values["format"] != PROFILE_FORMAT:
+    if (found := values.get("format")) != PROFILE_FORMAT:
         raise RailwatchError(
-            f"{path}: profile format {values['format']!r}; this version reads {PROFILE_FORMAT}"
+            f"{path}: this version reads profiles that start with `format = {PROFILE_FORMAT}`"
+            + f", not {found!r}" * (found is not None)
         )
     profile = validated(Profile, values, str(path))
     try:

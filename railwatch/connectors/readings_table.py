@@ -119,7 +119,9 @@ def _numbered(rows: pl.DataFrame, role: str) -> pl.Series:
         raise RailwatchError(
             f"line {line}: {role} {shown(garbled[0])} is not readable text; {ENCODING_ADVICE}"
         )
-    return rows[role].cast(pl.Enum(names))
+    # A no-break space or a line break in one cell must not make a second vehicle.
+    tidy = names.str.replace_all(r"\s*[^\S ]\s*", " ")
+    return rows[role].replace_strict(names, tidy.cast(pl.Enum(tidy.unique().sort())))
 
 
 def _batch(rows: pl.DataFrame, codes: tuple[str, ...], note: Note) -> ReadingBatch:

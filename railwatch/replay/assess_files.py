@@ -41,12 +41,14 @@ class FileAssessment:
     readings: ReadingBatch  # in order of vehicle, drive and time
     notes: list[str] = field(default_factory=list)  # complete once `windows` has been run through
 
-    def windows(self, progress: Progress | None = None) -> Iterator[VehicleWindow]:
+    def windows(
+        self, progress: Progress | None = None, ideal_indexes: bool = True
+    ) -> Iterator[VehicleWindow]:
         """Every window, in order of vehicle and time, each assessed as it is asked for."""
         fates, total = Results(), len(self.readings.times_ns)
 
         def fold(start: int, stop: int) -> Iterator[Assessment]:
-            windows = ReadingWindows(self.assessors)
+            windows = ReadingWindows(self.assessors, ideal_indexes=ideal_indexes)
             for at in range(start, stop, PART_ROWS):
                 results = windows.feed(_rows(self.readings, slice(at, min(at + PART_ROWS, stop))))
                 yield from results.assessments

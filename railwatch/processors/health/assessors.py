@@ -1,10 +1,10 @@
 """Profiles made ready to assess: their rules as arrays, their SVMs, and the results they give."""
 
 import hashlib
-import math
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import cycle, islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import cycle, islice, repeat
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -27,9 +27,11 @@ from railwatch.schemas.stream import NS_PER_S
 
 METHOD_VERSION = 1  # part of every model id; raise it when the same input can give another result
 
-_LEVELS = (*LEVELS, UNKNOWN_LEVEL)
+_LEVELS = np.array([*LEVELS, UNKNOWN_LEVEL], object)
+_NO_SCORE = np.array(None)
 
-Heading = tuple[tuple[str, str], int, bool]  # vehicle and drive, time, and whether late
+Heading = tuple[str, str, int, bool]  # vehicle, drive, time, and whether late
+Item = TypeVar("Item")
 
 
 class Assessor:
@@ -37,7 +39,7 @@ class Assessor:
 
     def __init__(self, profile: Profile, codes: Sequence[str], settings: HealthSettings) -> None:
         self.profile = profile
-        self.codes = tuple(index.code for index in profile.indexes)
+        self._codes = np.array([index.code for index in profile.indexes], object)
         self.scorer = Scorer(profile)
         self.model_id = _digest(
             METHOD_VERSION,
@@ -46,7 +48,7 @@ class Assessor:
             profile.model_dump_json(exclude={"note"}),
         )
         column = {code: position for position, code in enumerate(codes)}
-        self.columns = np.array([column[code] for code in self.codes])
+        self.columns = np.array([column[code] for code in self._codes])
         self.rules = profile_rules(profile, codes)
         self.patterns = [
             (
@@ -58,65 +60,55 @@ class Assessor:
             if (pattern := index.pattern)
         ]
         self._components = [component.name for component in profile.components]
-        self._owners = [part.name for part in profile.components for _ in part.indexes]
+        self._owners = np.array([p.name for p in profile.components for _ in p.indexes], object)
         self._always_runs = not any(index.when for index in profile.indexes)
 
     def assess(
-        self, headings: Sequence[Heading], summaries: Table, trends: Sequence[tuple[Trend, ...]]
+        self,
+        headings: Sequence[Heading],
+        summaries: Table,
+        trends: Sequence[tuple[Trend, ...]],
+        ideal_indexes: bool,
     ) -> list[Assessment]:
         """One result for each row of `summaries`, (windows, columns of the readings)."""
-        r = summaries["r"].take(self.columns, axis=1)
-        scores, levels, published, blamed = self.scorer.score(
-            r, summaries["waiting"].take(self.columns, axis=1)
-        )
+        own = summaries.take(self.columns, axis=1)
+        scores, levels, published, blamed = self.scorer.score(own["r"], own["waiting"])
+        gaps = np.isnan(own["r"])
+        listed = ~gaps if ideal_indexes else (own["r"] < 1) | (own["excursions"] > 0)
         # Built a column at a time, since these objects cost more than the arithmetic.
-        all_indexes = map(
+        places = listed.nonzero()[1]
+        indexes = map(
             IndexHealth,
-            cycle(self.codes),
-            summaries["value"].take(self.columns, axis=1).ravel().tolist(),
-            r.ravel().tolist(),
-            summaries["excursions"].take(self.columns, axis=1).ravel().tolist(),
-            cycle(self._owners),
+            self._codes[places].tolist(),
+            *(own[field][listed].tolist() for field in ("value", "r", "excursions")),
+            self._owners[places].tolist(),
         )
-        all_levels = map(_LEVELS.__getitem__, levels.ravel().tolist())
-        all_scores = iter([None if score != score else score for score in scores.ravel().tolist()])
-        codes, results = self.codes, []
-        for (source, time_ns, late), incomplete, running, paper, positions, own_trends in zip(
-            headings,
-            np.isnan(r).any(axis=1).tolist(),
-            (summaries["active"].any(axis=1) | self._always_runs).tolist(),
-            published.tolist(),
-            blamed.tolist(),
-            trends,
-            strict=True,
-        ):
-            level, score = next(all_levels), next(all_scores)
-            components = tuple(map(ComponentHealth, self._components, all_levels, all_scores))
-            indexes = tuple(islice(all_indexes, len(codes)))
-            missing: tuple[str, ...] = ()
-            if incomplete:
-                missing = tuple([index.code for index in indexes if math.isnan(index.r)])
-                indexes = tuple([index for index in indexes if not math.isnan(index.r)])
-            results.append(
-                Assessment(
-                    *source,
-                    time_ns,
-                    late,
-                    level,
-                    score,
-                    ACTIONS[level],
-                    incomplete,
-                    missing,
-                    tuple([codes[position] for position in positions if position != NONE]),
-                    components,
-                    indexes,
-                    own_trends,
-                    _LEVELS[paper],
-                    self.model_id,
-                    running,
-                )
+        scores = np.where(np.isnan(scores), _NO_SCORE, scores)
+        components = map(
+            ComponentHealth,
+            cycle(self._components),
+            _LEVELS.take(levels[:, 1:]).ravel().tolist(),
+            scores[:, 1:].ravel().tolist(),
+        )
+        system_levels = _LEVELS[levels[:, 0]].tolist()
+        return list(
+            map(
+                Assessment,
+                *zip(*headings, strict=True),
+                system_levels,
+                scores[:, 0].tolist(),
+                map(ACTIONS.__getitem__, system_levels),
+                gaps.any(axis=1).tolist(),
+                _by_row(self._codes[gaps.nonzero()[1]].tolist(), gaps),
+                _by_row(self._codes[blamed[blamed != NONE]].tolist(), blamed != NONE),
+                zip(*[components] * len(self._components), strict=True),
+                _by_row(indexes, listed),
+                trends,
+                _LEVELS[published].tolist(),
+                repeat(self.model_id),
+                np.logical_or(own["active"].any(axis=1), self._always_runs).tolist(),
             )
-        return results
+        )
 
 
 class Assessors:
@@ -157,21 +149,30 @@ class Assessors:
         headings: Sequence[Heading],
         summaries: Table,
         forecasts: Iterable[Sequence[float]],
+        ideal_indexes: bool,
     ) -> list[Assessment]:
         """Each window's result by the member at its place in `positions`."""
         trends: list[tuple[Trend, ...]] = [()] * len(headings)
         for job, code, *forecast in forecasts:
             trends[int(job)] += (Trend(self.codes[int(code)], *forecast),)
         if len(self.members) == 1:
-            return self.members[0].assess(headings, summaries, trends)
+            return self.members[0].assess(headings, summaries, trends, ideal_indexes)
         results: dict[int, Assessment] = {}
         for position in set(positions.tolist()):
             jobs = np.flatnonzero(positions == position).tolist()
             assessed = self.members[position].assess(
-                [headings[job] for job in jobs], summaries[jobs], [trends[job] for job in jobs]
+                [headings[job] for job in jobs],
+                summaries[jobs],
+                [trends[job] for job in jobs],
+                ideal_indexes,
             )
             results.update(zip(jobs, assessed, strict=True))
         return [results[job] for job in range(len(headings))]
+
+
+def _by_row(items: Iterable[Item], present: np.ndarray) -> Iterator[tuple[Item, ...]]:
+    """`items`, one for each true cell of `present`, as a tuple for each of its rows."""
+    return map(tuple, map(islice, repeat(iter(items)), present.sum(axis=1).tolist()))
 
 
 def _digest(*parts: object) -> str:

@@ -202,7 +202,7 @@ def _with_limits(index: Index, ideal: Floats, ramps: Floats) -> Index:
     digits = 2 - math.floor(math.log10(ramps.min()))
     low, high = sorted(round(float(limit), digits) + 0.0 for limit in ideal * (-1, 1))
     below, above = ramps.tolist()
-    limits = {}
+    limits: dict[str, float] = {}
     if index.fail_low is not None:
         limits |= {"fail_low": round(low - below, digits), "ideal_low": low}
     if index.fail_high is not None:

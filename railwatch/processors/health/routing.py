@@ -201,7 +201,7 @@ def list_rows(window: np.void, rows: Table, order: Integers) -> None:
 def _close(
     window: np.void, drive: np.void, pool: np.void, rows: Table, runs: Table, order: Integers
 ) -> None:
-    slot = np.int64(window["drive"])
+    slot = int(window["drive"])
     list_rows(window, rows, order)
     window["stamp_ns"] = window["start_ns"]
     if window["late"]:

@@ -74,7 +74,14 @@ class Scorer:
             np.full((len(r), CONTRIBUTORS), -1),
         )
         scratch = np.empty(self._packed[2].shape[1]), np.empty(len(PAIRS))
-        _score(r, waiting, self.weights, self._is_pattern, *self._packed, *scratch, *result)
+        arrays: list[np.ndarray] = [
+            self.weights,
+            self._is_pattern,
+            *self._packed,
+            *scratch,
+            *result,
+        ]
+        _score(r, waiting, *arrays)
         return result
 
 
@@ -113,8 +120,8 @@ def _score(
                     heard = True
             score, cap = lowest, _cap(lowest)
 
-            # In the outer bands the cap leaves a component's SVM no say.
-            if machine == 0 or cap > lowest:
+            # In the outer bands the cap leaves an SVM no say, except for the published level.
+            if cap > lowest or (machine == 0 and lowest < 1):
                 for i in range(len(distances)):
                     distances[i] = 0.0
                 for k in range(first, stop):
@@ -125,13 +132,13 @@ def _score(
                 for pair in range(len(_PAIRS)):
                     decisions[pair] = intercepts[machine, pair]
                 for i in range(len(distances)):
-                    kernel = np.exp(-distances[i])
+                    similarity = np.exp(-distances[i])
                     for pair in range(len(_PAIRS)):
-                        decisions[pair] += kernel * coefficients[machine, i, pair]
+                        decisions[pair] += similarity * coefficients[machine, i, pair]
                 score = _svm_score(decisions, extremes[machine, 0], extremes[machine, 1])
                 score = lowest if score < lowest else cap if score > cap else score
             if machine == 0:
-                published_levels[row] = _vote(decisions) if heard else UNKNOWN
+                published_levels[row] = _vote(decisions) if lowest < 1 else 0 if heard else UNKNOWN
 
             score = score if score < ceiling else ceiling
             system = score if score < system else system

@@ -46,10 +46,16 @@ _REFUSALS = {
 
 
 class ReadingWindows:
-    """Aggregates readings in event-time windows, for each vehicle and drive, and assesses them."""
+    """Aggregates readings in event-time windows, for each vehicle and drive, and assesses them.
 
-    def __init__(self, assessors: Assessors, snapshot: bytes | None = None) -> None:
-        self._assessors = assessors
+    Without `ideal_indexes`, a result lists only the indexes that have declined or had excursions,
+    which makes it much cheaper to build.
+    """
+
+    def __init__(
+        self, assessors: Assessors, snapshot: bytes | None = None, ideal_indexes: bool = True
+    ) -> None:
+        self._assessors, self._ideal_indexes = assessors, ideal_indexes
         self._state = State(assessors) if snapshot is None else restore(assessors, snapshot)
         self._code_hashes = np.frombuffer(
             b"".join(hashlib.sha256(code.encode()).digest()[:8] for code in assessors.codes), "<i8"
@@ -225,7 +231,7 @@ class ReadingWindows:
                 jobs, for_good, *shared, summaries, state.trends, state.history, forecasts
             )
             headings = zip(
-                map(state.sources.__getitem__, slots[part].tolist()),
+                *zip(*map(state.sources.__getitem__, slots[part].tolist()), strict=True),
                 state.windows["stamp_ns"][jobs].tolist(),
                 state.windows["late"][jobs].tolist(),
                 strict=True,
@@ -235,6 +241,7 @@ class ReadingWindows:
                 list(headings),
                 summaries,
                 forecasts[:count].tolist(),
+                self._ideal_indexes,
             )
         if for_good:
             routing.release(closed, state.pools, state.windows, state.rows)
