@@ -4,7 +4,7 @@ PEERS := .venv-peers
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # Numba compiles once for each installation. Better now than in the first command.
-COMPILE := $(BIN)/python -c 'from railwatch.connectors.diagnosers import UnitSettings, load_diagnoser; load_diagnoser(UnitSettings())'
+COMPILE := $(BIN)/python -c 'from railwatch.connectors.models import Settings, load_models; load_models(Settings())'
 
 .PHONY: help setup demo test lint stack-up stack-down chaos bench constraints server-programs
 

@@ -25,7 +25,8 @@ def _decorator(compiler: Callable[..., Any], **options: Any) -> Callable[[Functi
 # alone, so results repeat bit for bit. NaN and infinity keep their meaning.
 _VECTORISED = {"reassoc", "contract", "nsz", "arcp"}
 kernel = _decorator(njit, cache=True, fastmath=_VECTORISED)
-step = _decorator(register_jitable, no_rewrites=True, fastmath=_VECTORISED)
+# A step that stayed a call would round one way when just compiled and another from the cache.
+step = _decorator(register_jitable, no_rewrites=True, forceinline=True, fastmath=_VECTORISED)
 
 # Arithmetic as written, for a reading on a limit must land exactly on the edge of its band.
 exact_kernel = _decorator(njit, cache=True)

@@ -62,21 +62,28 @@ def join_exact(chunks: Iterable[Chunk], start_ns: int, stop_ns: int) -> list[Pie
     return pieces if pieces and cursor == stop else None
 
 
-def join_jittered(chunks: Sequence[Chunk], start_ns: int, stop_ns: int) -> list[Piece] | None:
-    """The chunks end to end, or None where stamps show a real gap. `chunks` is in log order."""
+def join_jittered(
+    chunks: Sequence[Chunk], start_ns: int, stop_ns: int, snap: bool = True
+) -> list[Piece] | None:
+    """The chunks end to end, or None where stamps show a real gap. `chunks` is in log order.
+
+    With `snap`, the window's edges move to a chunk's edge nearby, so that jittered neighbours
+    skip no sample between them.
+    """
     if not same_format(chunks):
         return None
+    edges = start_ns, stop_ns, edge_tolerance_ns(stop_ns - start_ns) if snap else 0
     # Log order comes first, because jitter can swap the stamps of very short chunks.
-    return _chain(chunks, start_ns, stop_ns) or _chain(
-        sorted(chunks, key=_by_time), start_ns, stop_ns
-    )
+    return _chain(chunks, *edges) or _chain(sorted(chunks, key=_by_time), *edges)
 
 
 def join_at_last(
     chunks: Sequence[Chunk], start_ns: int, stop_ns: int, jittered: bool
 ) -> list[Piece] | None:
     """The join of a window that will get no more chunks: its edges get the benefit of doubt."""
-    pieces = join_jittered(chunks, start_ns, stop_ns)
+    # Its neighbours may have been cut exactly on the grid, so first try the same.
+    pieces = join_jittered(chunks, start_ns, stop_ns, snap=False)
+    pieces = pieces or join_jittered(chunks, start_ns, stop_ns)
     if not pieces or jittered or shows_jitter(chunks, final=True):
         return pieces
     first_ns, last_ns = pieces[0][0].time_ns, end_ns(pieces[-1][0])
@@ -111,9 +118,9 @@ def shows_jitter(chunks: Sequence[Chunk], final: bool = False) -> bool:
     return False
 
 
-def _chain(chunks: Iterable[Chunk], start_ns: int, stop_ns: int) -> list[Piece] | None:
-    # A window's edges move to a chunk's edge nearby, so neighbouring windows skip no sample.
-    tolerance_ns = edge_tolerance_ns(stop_ns - start_ns)
+def _chain(
+    chunks: Iterable[Chunk], start_ns: int, stop_ns: int, tolerance_ns: int
+) -> list[Piece] | None:
     pieces: list[Piece] = []
     reached_ns = 0
     for chunk in chunks:

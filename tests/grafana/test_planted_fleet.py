@@ -92,7 +92,8 @@ def test_no_query_is_empty(world, boards):
     for name, board in boards.items():
         chosen = {"vehicle": everyone} if name in ("vehicle", "inverter") else {}
         view = View(world.influx, board, 6 * HOUR, **chosen)
-        assert all(view.options.values()), name
+        # These vehicles name no drive, so that variable offers only "All".
+        assert {key for key, options in view.options.items() if not options} <= {"drive"}, name
         assert bool(view.annotations()) == bool(chosen)
         for title in (panel["title"] for panel in board["panels"]):
             assert all(map(world.influx.query, view.queries(title))), (name, title)

@@ -1,7 +1,6 @@
 """A forwarder that signals itself inside its third transaction: SETTINGS STEP SIGNAL."""
 
 import itertools
-import os
 import signal
 import sys
 import threading
@@ -18,7 +17,8 @@ def main(config, step, signal_name):
 
     def interrupted(*arguments):
         if next(calls) == 3:
-            os.kill(os.getpid(), signal.Signals[signal_name])
+            # At this thread, or it could send the commit before the signal takes effect.
+            signal.raise_signal(signal.Signals[signal_name])
         return original(*arguments)
 
     setattr(KafkaProducer, step, interrupted)

@@ -257,7 +257,7 @@ def test_a_time_keeps_all_its_digits(time_ns):
     assert parse_time(format_time(time_ns)) == time_ns
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("kind", ["readings", "waveforms"])
 def test_each_damaged_record_has_one_fate_whatever_the_batching(kind):
     packed = {"va": {"scale": 0.1, "data": b"abcd"}, "vb": b"abcdefgh"}

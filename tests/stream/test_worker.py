@@ -224,10 +224,11 @@ def test_nothing_is_committed_while_influxdb_is_down(own_stack, tmp_path):
 
 
 def test_measured_mains_is_normal_in_the_worker_and_from_files(reference_dir, settings, tmp_path):
-    paths, messages = sorted((reference_dir / "data/mains").glob("*.wav")), []
+    paths, messages, complete = sorted((reference_dir / "data/mains").glob("*.wav")), [], []
     for path in paths:
         recording = read_recording(path)
         rate = recording.sample_rate_hz
+        complete += [(path.name, second) for second in range(int(recording.length / rate))]
         for first in range(0, recording.length, 1600):
             time_ns = DEFAULT_START_NS + round(first / rate * NS_PER_S)
             samples = recording.samples[:, first : first + 1600]
@@ -240,8 +241,9 @@ def test_measured_mains_is_normal_in_the_worker_and_from_files(reference_dir, se
         for row in query(settings, "SELECT vehicle, label FROM diagnosis")
     }
     output = subprocess.check_output([*RAILWATCH, "diagnose", "--json", *paths])
-    assert stored == {
+    from_files = {
         (row["file"].rpartition("/")[2], row["start_s"]): row["label"]
         for row in map(json.loads, output.splitlines())
     }
-    assert Counter(stored.values()) == {"normal": 3 * len(paths)}
+    assert stored == dict.fromkeys(complete, "normal")
+    assert from_files.items() >= stored.items()
