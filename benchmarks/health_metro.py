@@ -4,7 +4,10 @@ Usage: python benchmarks/health_metro.py FOLDER, with healthy.csv, mixed.csv and
 """
 
 import csv
+import json
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +17,18 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import OneClassSVM
 
 from railwatch.connectors.readings_table import read_readings
-from railwatch.processors.health.assessors import Assessors
-from railwatch.processors.health.limits import propose_profile
-from railwatch.processors.health.windows import ReadingWindows
-from railwatch.schemas.health_settings import HealthSettings
-from railwatch.schemas.stream import NS_PER_S
+
+
+def assessed(folder):
+    """What `railwatch assess` says of each row, with the profile from `railwatch limits`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        profile = Path(scratch, "metro.toml")
+        for arguments in (
+            ("limits", folder / "healthy.csv", "-o", profile),
+            ("assess", folder / "mixed.csv", "--profile", profile, "--json"),
+        ):
+            output = subprocess.check_output([sys.executable, "-m", "railwatch", *arguments])
+    return {line["vehicle"]: line for line in map(json.loads, output.splitlines())}
 
 
 def evaluate(folder):
@@ -28,18 +38,15 @@ def evaluate(folder):
         labels = {row["vehicle"]: row["anomalous"] == "1" for row in csv.DictReader(file)}
     anomalous = np.array([labels[vehicle] for vehicle in mixed.vehicles])
 
-    profile = propose_profile(healthy, 60 * NS_PER_S, "metro").profile
-    windows = ReadingWindows(Assessors(HealthSettings(), {None: profile}))
-    assessments = windows.feed(mixed).assessments + windows.finish().assessments
-    by_vehicle = {assessment.vehicle: assessment.score for assessment in assessments}
-    scores = np.array([by_vehicle[vehicle] for vehicle in mixed.vehicles])
-
+    lines = list(map(assessed(folder).get, mixed.vehicles))
+    scores = np.array([line["score"] for line in lines])
+    flagged = np.array([line["level"] in ("ordinary", "bad", "worse") for line in lines])
     svm = make_pipeline(StandardScaler(), OneClassSVM(nu=0.01)).fit(healthy.values)
     decisions = svm.decision_function(mixed.values)
     return {
         name: (roc_auc_score(anomalous, -rank), alarm[anomalous].mean(), alarm[~anomalous].mean())
         for name, rank, alarm in (
-            ("railwatch", scores, scores < 62.5),
+            ("railwatch", scores, flagged),
             ("one-class SVM", decisions, decisions < 0),
         )
     }

@@ -11,6 +11,7 @@ if __name__ == "__main__":
     vehicles = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
     for wear in ("linear", "onset", "none"):
         for persistence in (0.0, 0.6):
-            given, first, last = simulate(vehicles, wear, persistence, seed=1)
-            right = f"; the first covers {first:.1%}, the last {last:.1%}" * (wear != "none")
+            given, first, last, width = simulate(vehicles, wear, persistence, seed=1)
+            right = f"; the first covers {first:.1%}, the last {last:.1%}, {width:.0%} wide"
+            right *= wear != "none"
             print(f"wear {wear}, persistence {persistence}: forecast for {given:.1%}{right}")

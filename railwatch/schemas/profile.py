@@ -13,6 +13,7 @@ from railwatch.schemas.base import Section
 PROFILE_FORMAT = 1
 MAX_INDEXES = 1000
 MAX_STATES = 256
+MAX_LIMIT = 1e30
 DAY_S = 86_400
 DEFAULT_AGE_S = 600
 
@@ -28,7 +29,7 @@ def _ratio(entry: object) -> object:
 
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
-Limit = Annotated[float, Field(ge=-1e30, le=1e30)]
+Limit = Annotated[float, Field(ge=-MAX_LIMIT, le=MAX_LIMIT)]
 Seconds = Annotated[float, Field(ge=0, le=3650 * DAY_S)]
 Weight = Annotated[float, Field(ge=1e-9, le=1e9)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -63,7 +64,7 @@ class HealthyState(Section):
 
     share: float = Field(gt=0, le=1)
     centre: tuple[Limit, ...]
-    spread: tuple[Annotated[float, Field(ge=1e-30, le=1e30)], ...]
+    spread: tuple[Annotated[float, Field(ge=1 / MAX_LIMIT, le=MAX_LIMIT)], ...]
 
 
 class Pattern(Section):

@@ -97,6 +97,14 @@ def test_a_file_gives_what_the_same_messages_give(save, assessors, monkeypatch, 
     assert len(windows) == len({(a.vehicle, a.time_ns) for a in expected}) > 100
 
 
+def test_ideal_indexes_can_be_left_out_of_results(save, assessors):
+    rows = readings("1", range(5), C43=182) + readings("1", [5], C43=182, C14=999)
+    result = assess_files.assess_file(save(wide(rows)), assessors)
+    [whole], [brief] = result.windows(), result.windows(ideal_indexes=False)
+    listed = tuple(index for index in whole.worst.indexes if index.code in ("C14", "C43"))
+    assert brief.worst == msgspec.structs.replace(whole.worst, indexes=listed)
+
+
 def test_all_that_is_left_out_is_reported(railwatch, save):
     rows = readings("1", C99=5)
     rows += [rows[0], (0, "1", "", rows[0][3])]

@@ -166,6 +166,12 @@ def test_a_wrong_header_is_named(save, header, message):
         read_readings(save(f"{header}\n{A},1,5\n"), code_for=str.upper)
 
 
+def test_a_stray_blank_makes_no_second_vehicle(save):
+    names = ("Tram 7", "Tram\xa07", "Tram\t7", '"Tram \n7"')
+    path = save("time,vehicle,C11" + "".join(f"\n{A},{name},5" for name in names))
+    assert read_readings(path).vehicles == ["Tram 7"] * 4
+
+
 def test_columns_of_text_are_reported(save):
     notes = []
     batch = read_readings(save(f"time,vehicle,remark,oil\n{A},1,new seal,5\n"), note=notes.append)

@@ -106,6 +106,24 @@ def test_published_experiment(scorer):
     assert {trial.unweighted for trial in trials} == {1.0}
 
 
+def test_the_published_model_misses_a_dead_motor_or_inverter_whatever_its_seed(scorer):
+    dead = np.concatenate([row(dict.fromkeys(codes, 0)) for codes in (MOTOR, INVERTER)])
+    for seed in range(100):
+        assert not svm.fit_classifier(scorer.weights, seed).predict(dead * scorer.weights).any()
+
+
+def test_one_index_in_the_lowest_band_always_gives_worse(scorer):
+    r = np.random.default_rng(0).uniform(0.875, 1, (1600, 16))
+    r[np.arange(1600), np.arange(1600) % 16] = np.linspace(0, 0.1249, 1600)
+    assert (scorer.score(r).levels[:, 0] == NAMES.index("worse")).all()
+
+
+@pytest.mark.parametrize("codes", [SUPERCAPACITOR, INVERTER, BREAKER, MOTOR])
+def test_a_degraded_component_puts_the_system_in_its_band(scorer, codes):
+    _, test, levels = svm.draw_rows(16, 1)
+    assert (scorer.score(np.where(np.isin(CODES, codes), test, 1)).levels[:, 0] >= levels).all()
+
+
 def test_default_labels_the_published_test_rows(scorer):
     _, test, levels = svm.draw_rows(16, 0)
     assert (scorer.score(test).levels[:, 0] == levels).all()

@@ -18,6 +18,7 @@ class Outcome(NamedTuple):
     forecast: float
     first_covers: float
     last_covers: float
+    last_width: float  # of the interval, over the days that were left: the median
 
 
 def simulate(vehicles, wear, persistence=0.0, per_day=6, days=45, seed=0):
@@ -34,7 +35,7 @@ def simulate(vehicles, wear, persistence=0.0, per_day=6, days=45, seed=0):
     day = (np.arange(days * per_day) + 0.5) / per_day
     base = np.array(list(RUNNING.values()), float)
 
-    firsts, lasts = [], []
+    firsts, lasts, widths = [], [], []
     for _ in range(vehicles):
         daily = rng.normal(size=(days, len(CODES)))
         for k in range(1, days):
@@ -52,13 +53,16 @@ def simulate(vehicles, wear, persistence=0.0, per_day=6, days=45, seed=0):
         names = ["A"] * len(day), [""] * len(day)
         windows = ReadingWindows(assessors)
         results = windows.feed(ReadingBatch(np.arange(len(day)), *names, times_ns, CODES, values))
-        covers = [
-            trend.days_low <= limit_day - day[k] <= trend.days_high
+        forecasts = [
+            np.array([trend.days_low, trend.days_high]) / (limit_day - day[k])
             for k, result in enumerate(results.assessments)
             for trend in result.trends
             if wear == "none" or trend.code == CODES[column]
         ]
+        covers = [low <= 1 <= high for low, high in forecasts]
         firsts += covers[:1]
         lasts += covers[-1:]
+        widths += [high - low for low, high in forecasts[-1:]]
     count = max(len(firsts), 1)
-    return Outcome(len(firsts) / vehicles, sum(firsts) / count, sum(lasts) / count)
+    shares = len(firsts) / vehicles, sum(firsts) / count, sum(lasts) / count
+    return Outcome(*shares, np.median(widths or [0]))

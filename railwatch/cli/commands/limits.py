@@ -29,6 +29,7 @@ def command(
     from railwatch.connectors.profiles import load_profile, save_profile
     from railwatch.connectors.readings_table import read_readings
     from railwatch.connectors.settings_file import load_settings
+    from railwatch.connectors.tables.errors import naming
     from railwatch.connectors.tables.options import TextOptions
     from railwatch.processors.health.column_names import ColumnNames
     from railwatch.processors.health.limits import FALSE_ALARM_SHARE, propose_profile
@@ -53,10 +54,8 @@ def command(
         batch.codes = matched
         note("These are the built-in profile's indexes, so its tree and conditions are kept.")
     kept = template if profile or is_traction else None
-    try:
+    with naming(healthy):
         proposal = propose_profile(batch, window_ns, output.stem[:200], kept)
-    except RailwatchError as error:
-        raise RailwatchError(f"{healthy}: {error}") from None
     save_profile(proposal.profile, output)
 
     for code, reason in proposal.skipped.items():

@@ -6,7 +6,7 @@ import numpy as np
 
 from railwatch.processors.health.combination import Floats
 from railwatch.processors.health.patterns import distances
-from railwatch.schemas.profile import Index
+from railwatch.schemas.profile import MAX_LIMIT, Index
 from railwatch.schemas.stream import ReadingBatch
 
 
@@ -86,4 +86,5 @@ def _column(batch: ReadingBatch, code: str) -> Floats:
     if code not in batch.codes:
         return np.full(len(batch.values), np.nan)
     values = batch.values[:, batch.codes.index(code)]
-    return np.where(np.isfinite(values), values, np.nan)
+    # Some loggers write the largest float for a failed reading.
+    return np.where(np.abs(values) < MAX_LIMIT, values, np.nan)

@@ -65,7 +65,7 @@ def propose_profile(
         reasons = "; ".join(f"{code}: {reason}" for code, reason in list(skipped.items())[:5])
         raise RailwatchError(f"no column can be given limits ({reasons})")
     if not template:
-        found += _pattern_evidence(batch, timeline, [each.subject.code for each in found])
+        found += _pattern_evidence(batch, timeline, found)
         system = Component(name="system", indexes=tuple(each.subject for each in found))
         template = Profile(format=1, name=name, components=(system,))
 
@@ -129,10 +129,15 @@ def _evidence(index: Index, series: Series, timeline: Timeline) -> _Evidence:
     return _Evidence(index, _thinned(extremes), gaps.min() if len(gaps) else 0.0)
 
 
-def _pattern_evidence(batch: ReadingBatch, timeline: Timeline, codes: list[str]) -> list[_Evidence]:
+def _pattern_evidence(
+    batch: ReadingBatch, timeline: Timeline, found: list[_Evidence]
+) -> list[_Evidence]:
     """A pattern over the columns that vary and are read together, if there is enough to go on."""
+    codes = [each.subject.code for each in found]
     values = batch.values[:, [batch.codes.index(code) for code in codes]]
-    values[~np.isfinite(values)] = np.nan
+    # One wild sample would stretch its column's scale, and so blind the pattern to that column.
+    below, above = np.array([np.nanmax(each.sides, axis=1) for each in found]).T
+    values[(values < -2 * below - above) | (values > 2 * above + below)] = np.nan
     counts = (~np.isnan(values)).sum(axis=0)
     rows = _sample(len(values))
     varies = np.array([np.nanstd(column) > 1e-9 * np.nanmax(abs(column)) for column in values.T])

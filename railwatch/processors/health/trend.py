@@ -16,6 +16,7 @@ from railwatch.processors.health.tables import Table
 POINTS = 28
 MIN_POINTS = 7
 MAX_REACH = 12  # how far ahead a line is trusted, in lengths of the stretch behind it
+PERSISTENCE = 0.3, 0.8  # of a day's noise into the next: weather and duty always leave some
 DAY_NS = 86_400 * 10**9
 
 # Student's t by number of points. Every index is tested every day, so "clear" must be strict.
@@ -91,14 +92,18 @@ def _forecast(
         # The history's own rounding is the least noise there can be.
         noise_floor = (2e-7 * level) ** 2
         half = count // 2
-        halves = _line(days, means, 0, half)[4] + _line(days, means, half, count)[4]
+        _, _, recent_slope, _, recent_misfit, _ = _line(days, means, 0, half)
+        halves = recent_misfit + _line(days, means, half, count)[4]
         bent = (misfit - halves) / 2 > BENT_T[count] ** 2 / 2 * halves / (count - 4)
         # A bend too slight to matter is no reason to drop half the evidence.
         if bent and misfit > 1e-4 * slope * slope * spread:
             count = count * 2 // 3
             continue
 
-        # Days that resemble their neighbours are worth fewer independent ones.
+        # Days that resemble their neighbours are worth fewer independent ones. The residuals of
+        # a short line understate that likeness, by about (2 + 4 rho) / n.
+        persistence += (2 + 4 * persistence) / count
+        persistence = min(max(persistence, PERSISTENCE[0]), PERSISTENCE[1])
         variance = misfit / (count - 2) * (1 + persistence) / (1 - persistence) + noise_floor
         if slope * slope * spread <= CLEAR_T[count] ** 2 * variance:
             return
@@ -108,7 +113,9 @@ def _forecast(
         doubt = INTERVAL_T[count] ** 2 * variance / (slope * slope * spread)
         margin = np.sqrt(doubt * (ahead * ahead + (1 - doubt) * spread / count))
         trend["slope_per_day"], trend["limit_day"] = slope, centre + ahead
-        trend["early_day"] = centre + (ahead - margin) / (1 - doubt)
+        # Wear that set in lately can hide in the noise, and leaves the line too shallow.
+        steepening = max(recent_slope / slope, 1.0)
+        trend["early_day"] = centre + (ahead - margin) / (1 - doubt) / steepening
         trend["late_day"] = centre + (ahead + margin) / (1 - doubt)
         return
 
@@ -132,4 +139,4 @@ def _line(
         misfit += residual * residual
         lagged += residual * previous
         previous = residual
-    return centre, level, slope, spread, misfit, lagged / misfit if lagged > 0 else 0.0
+    return centre, level, slope, spread, misfit, lagged / misfit if misfit > 0 else 0.0

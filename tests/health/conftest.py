@@ -1,0 +1,1 @@
+from tests.files.conftest import railwatch, save  # noqa: F401
