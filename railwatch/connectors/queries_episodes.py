@@ -77,13 +77,14 @@ def health_around(influx: Influx, transitions: Sequence[Episode], run: str) -> H
 
 
 def _diagnosis(row: Row, episode: Episode) -> Diagnosis:
+    measured: Row = {name: None if row[name] == ABSENT else row[name] for name in _MEASURED}
     verdict = Verdict(
         row["label"],
         tuple(filter(None, row["faults"].split(","))),
         row["confidence"],
         row["rms_v"],
         band_energies=tuple(max(row[f"band{band}_ppm"], 0) / 1e6 for band in range(BANDS)),
-        **{name: None if row[name] == ABSENT else row[name] for name in _MEASURED},
+        **measured,
     )
     commanded_on = None if row["commanded_on"] == ABSENT else bool(row["commanded_on"])
     duration_ns = round(row["duration_s"] * NS_PER_S)

@@ -17,11 +17,15 @@ from numpy.typing import ArrayLike, NDArray
 from railwatch.schemas.stream import NS_PER_S
 from railwatch.schemas.times import EPOCH, datetime_ns
 
+Floats = NDArray[np.float64]
+
 SIZE = 1000  # of a chart's own grid, each way
 
 _TIME_FORMATS = ["%Y", "%b %Y", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
 _ROUND_TIME_FORMATS = ["%Y", "%b %Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"]
 _LEAST_SPAN_NS = 4 * NS_PER_S
+_FLAT, _TINY = 1e-5, 1e-30  # spreads too small for ticks to tell apart: relative and absolute
+_COLUMN = 2  # of the grid
 _GAP_STEPS = 5  # a pause this many times the usual one breaks a line
 
 
@@ -33,7 +37,7 @@ class Axis:
     ticks: Sequence[tuple[float, str]] = ()
     is_log: bool = False
 
-    def place(self, values: ArrayLike) -> NDArray[np.float64]:
+    def place(self, values: ArrayLike) -> Floats:
         """From 0 at `low` to 1 at `high`."""
         scale = np.log if self.is_log else np.positive
         inside = np.clip(np.asarray(values, float), self.low, self.high)
@@ -42,7 +46,8 @@ class Axis:
 
 
 def linear_axis(label: str, low: float, high: float, margin: float = 0.0) -> Axis:
-    pad = margin * (high - low) if high > low else abs(low) / 20 or 1
+    is_flat = high - low <= max(_FLAT * abs(low), _TINY)
+    pad = (abs(low) / 20 if abs(low) > _TINY else 1) if is_flat else margin * (high - low)
     low, high = low - pad, high + pad
     ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
     return Axis(label, low, high, [(at, f"{at + 0:,.7g}") for at in ticks if low <= at <= high])
@@ -60,7 +65,7 @@ def time_axis(first_ns: int, last_ns: int) -> Axis:
         first_ns, last_ns = first_ns - 60 * NS_PER_S, last_ns + 60 * NS_PER_S
     ends = [EPOCH + timedelta(microseconds=at // 1000) for at in (first_ns, last_ns)]
     locator = AutoDateLocator(UTC, minticks=2, maxticks=6)
-    days = locator.tick_values(*ends)  # type: ignore[arg-type]
+    days = locator.tick_values(*ends)
     formatter = ConciseDateFormatter(locator, UTC, _TIME_FORMATS, zero_formats=_ROUND_TIME_FORMATS)
     ticks = zip(map(datetime_ns, num2date(days, UTC)), formatter.format_ticks(days), strict=True)
     dates = " to ".join(dict.fromkeys(f"{end:%Y-%m-%d}" for end in ends))
@@ -83,6 +88,7 @@ class Chart:
     shapes: list[Shape] = field(default_factory=list)
     captions: list[tuple[float, str]] = field(default_factory=list)  # inside, by height
     height_px: int = 150
+    is_wide: bool = False  # takes a row of its own
 
     def line(self, xs: ArrayLike, ys: ArrayLike, style: str = "line0", label: str = "") -> None:
         """Broken at each NaN. A point on its own shows as a dot."""
@@ -106,7 +112,16 @@ class Chart:
             steps = np.diff(x)
             gaps = 1 + np.flatnonzero(steps > _GAP_STEPS * np.median(steps))
             x, y = np.insert(x, gaps, x[gaps]), np.insert(y, gaps, np.nan)
+        if len(x) > SIZE:
+            x, y = self._extremes(x, y)
         self.line(x, y, style, label)
+
+    def _extremes(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """The lowest and highest point of each narrow column, so that thinning loses no peak."""
+        columns = (self.x.place(x) * SIZE / _COLUMN).astype(int)
+        starts = np.flatnonzero(np.diff(columns, prepend=-1))
+        ends = np.column_stack([np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)])
+        return np.repeat(x[starts], 2), ends.ravel()
 
     def boxes(self, corners: Iterable[Sequence[float]], style: str, label: str = "") -> None:
         """Each is (left, right, bottom, top). Those that fall on the same place are drawn once."""

@@ -46,6 +46,11 @@ class Entry:
     state: str  # its health, or how much of a recording is faulty
     sketch: Chart  # that state over time, drawn without axes
     findings: list[Finding]
+    rank: float  # orders the entries of one priority, lowest first
+
+    @property
+    def order(self) -> tuple[Priority, float]:
+        return self.priority, self.rank
 
 
 def write_report(
@@ -57,8 +62,8 @@ def write_report(
     notes: Sequence[str] = (),
     banner: str = "",
 ) -> None:
-    """`subject` is Vehicle or Recording. Entries of one priority keep their order."""
-    ranked = sorted(entries, key=lambda entry: entry.priority)
+    """`subject` is Vehicle or Recording."""
+    ranked = sorted(entries, key=lambda entry: entry.order)
     counts = Counter(entry.priority for entry in entries)
     write_page(
         path,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from railwatch.replay.assess_files_summary import summarise
 from railwatch.replay.demo import Demo
-from railwatch.report.content import Entry, Finding, write_report
+from railwatch.report.content import Entry, Finding, Priority, write_report
 from railwatch.report.episodes import episode_facts, episode_priority, waveform_charts
 from railwatch.report.health import health_entries
 from railwatch.report.health_history import Histories
@@ -26,7 +26,7 @@ def write_demo_report(path: Path, demo: Demo) -> list[Entry]:
         episodes[transition.id].append(transition)
     for transitions in episodes.values():
         _add_episode(entries[transitions[0].vehicle], transitions, demo)
-    ranked = sorted(entries.values(), key=lambda entry: entry.priority)
+    ranked = sorted(entries.values(), key=lambda entry: entry.order)
     readings, waveforms = demo.reading_fleet, demo.waveform_fleet
     scope = (
         f"{len(ranked)} vehicles. Readings from {minute(readings.start_ns)} to "
@@ -42,9 +42,11 @@ def _add_episode(entry: Entry, transitions: list[Episode], demo: Demo) -> None:
     windows = [one for one in demo.waveforms.diagnoses if one.vehicle == latest.vehicle]
     windows.sort(key=lambda window: window.time_ns)
     charts = waveform_charts(transitions, windows, demo.unit, demo.waveform_fleet.sample_rate_hz)
-    title, priority = f"Inverter {latest.unit}: {spoken(latest.fault)}", episode_priority(latest)
+    title, priority = f"inverter {latest.unit}: {spoken(latest.fault)}", episode_priority(latest)
     finding = Finding(title, priority, latest.action, episode_facts(transitions), charts)
     is_worst = priority < entry.priority
+    if entry.priority == Priority.FINE:  # good readings excuse no faulty inverter
+        entry.findings[0].priority, entry.findings[0].action = None, ""
     if is_worst:
         entry.priority, entry.action = priority, latest.action
     entry.findings.insert(0 if is_worst else len(entry.findings), finding)

@@ -9,7 +9,12 @@ from railwatch.report.content import Finding, Priority
 from railwatch.report.health_charts import MAX_INDEX_CHARTS, index_chart, score_chart
 from railwatch.report.page import write_page
 from railwatch.report.verdicts import spoken
-from railwatch.report.waveform_charts import bands_chart, excerpt_charts, verdicts_chart
+from railwatch.report.waveform_charts import (
+    bands_chart,
+    excerpt_charts,
+    measurement_charts,
+    verdicts_chart,
+)
 from railwatch.report.wording import second
 from railwatch.schemas.diagnosis import Diagnosis
 from railwatch.schemas.diagnosis_settings import UnitSettings
@@ -60,6 +65,7 @@ def waveform_charts(
         ]
     if windows:
         time = time_axis(windows[0].time_ns, windows[-1].time_ns + windows[-1].duration_ns)
+        charts += measurement_charts(transitions[0].fault, windows, unit, time)
         charts.append(verdicts_chart(windows, time))
     return charts
 
@@ -70,7 +76,8 @@ def health_charts(episode: Episode, trace: HealthTrace, profile: Profile) -> lis
         return []
     time = time_axis(trace.scores[0][0], trace.scores[-1][0])
     charts = [score_chart(f"Health of the {episode.fault}", time)]
-    charts[0].history(*zip(*trace.scores, strict=True))
+    times_ns, scores = zip(*trace.scores, strict=True)
+    charts[0].history(times_ns, scores)
     indexes = {index.code: index for index in profile.indexes}
     elsewhere = {
         index.code

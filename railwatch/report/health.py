@@ -11,7 +11,7 @@ from railwatch.report.content import MAX_DETAILED, Entry, Finding, Priority
 from railwatch.report.health_charts import MAX_INDEX_CHARTS, index_chart, score_chart, score_sketch
 from railwatch.report.health_history import Histories, History
 from railwatch.report.wording import blamed_readings, counted, minute
-from railwatch.schemas.health import UNKNOWN_LEVEL, Assessment
+from railwatch.schemas.health import EDGES, UNKNOWN_LEVEL, Assessment, ComponentHealth
 from railwatch.schemas.profile import DAY_S, Profile
 from railwatch.schemas.stream import NS_PER_S
 
@@ -30,23 +30,32 @@ _PRIORITIES = {
 def health_entries(
     summaries: Sequence[VehicleSummary], histories: Histories, assessors: Assessors
 ) -> list[Entry]:
-    """In the order of `summaries`, which is worst first."""
+    """Worst first. Only those that a report details have findings."""
     drives = [drive for own in histories.by_vehicle.values() for drive in own.values()]
     last_ns = max(int(drive.times_ns[-1]) for drive in drives)
     fleet_time = time_axis(min(int(drive.times_ns[0]) for drive in drives), last_ns)
-    entries = []
-    for summary in sorted(summaries, key=_priority):
+    entries: list[Entry] = []
+    for summary in sorted(summaries, key=lambda one: (_priority(one), _rank(one.latest))):
         latest = summary.latest
         own, profile = histories.by_vehicle[latest.vehicle], assessors.profile(latest.vehicle)
         reasons = list(_reasons(summary, profile))
         if last_ns - latest.time_ns >= DAY_S * NS_PER_S:
-            reasons.append(f"No readings since {minute(latest.time_ns)}")
+            reasons.append(f"no readings since {minute(latest.time_ns)}")
         history = own[_blamed_window(summary).drive]
         sketch = score_sketch(history.times_ns, history.scores, fleet_time)
         findings = [_finding(summary, own, profile)] if len(entries) < MAX_DETAILED else []
         priority, state = _priority(summary), _state(latest.level, latest.score)
         entries.append(
-            Entry(latest.vehicle, priority, _action(summary), reasons, state, sketch, findings)
+            Entry(
+                latest.vehicle,
+                priority,
+                _action(summary),
+                reasons,
+                state,
+                sketch,
+                findings,
+                _rank(latest),
+            )
         )
     return entries
 
@@ -64,6 +73,11 @@ def _priority(summary: VehicleSummary) -> Priority:
     return min(_PRIORITIES[summary.latest.level], Priority.WATCH if is_doubtful else Priority.FINE)
 
 
+def _rank(health: Assessment | ComponentHealth) -> float:
+    """Knowing nothing ranks between `ordinary` and `good`."""
+    return 100 * EDGES[2] if health.score is None else health.score
+
+
 def _action(summary: VehicleSummary) -> str:
     if _priority(summary) == _PRIORITIES[summary.latest.level]:
         return summary.latest.action
@@ -78,34 +92,37 @@ def _blamed_window(summary: VehicleSummary) -> Assessment:
 
 
 def _state(level: str, score: float | None) -> str:
-    return level if score is None else f"{level}, {score:.0f}"
+    return level if score is None else f"{level} ({score:.0f})"
 
 
 def _of_drive(assessment: Assessment, text: str) -> str:
-    return f"Drive {assessment.drive}: {text}" if assessment.drive else text
+    return f"drive {assessment.drive}, {text}" if assessment.drive else text
 
 
 def _reasons(summary: VehicleSummary, profile: Profile) -> Iterator[str]:
     latest, lowest = summary.latest, summary.lowest
-    for reading in blamed_readings(latest, profile):
-        yield _of_drive(latest, reading)
+    parts = {index.code: index.component for index in latest.indexes}
+    for code, reading in zip(latest.contributors, blamed_readings(latest, profile), strict=True):
+        yield _of_drive(latest, f"{parts[code]}: {reading}")
     if _has_recovered(summary):
         cause = "".join(f": {reading}" for reading in blamed_readings(lowest, profile)[:1])
-        yield _of_drive(lowest, f"Was {lowest.level} at {minute(lowest.time_ns)}{cause}")
+        yield _of_drive(lowest, f"was {lowest.level} at {minute(lowest.time_ns)}{cause}")
     trends = [(drive, trend) for drive in summary.drives for trend in drive.trends]
     for drive, trend in sorted(trends, key=lambda pair: pair[1].days_to_limit)[:MAX_INDEX_CHARTS]:
         days = counted(round(trend.days_to_limit), "day")
-        interval = f"{trend.days_low:.0f} to {trend.days_high:.0f}"
-        yield _of_drive(drive, f"{trend.code} reaches its limit in about {days} ({interval})")
+        if round(trend.days_low) != round(trend.days_high):
+            days += f" ({trend.days_low:.0f} to {trend.days_high:.0f})"
+        yield _of_drive(drive, f"{trend.code} reaches its limit in about {days}")
     if latest.missing:
-        yield _of_drive(latest, f"Indexes without readings: {len(latest.missing)}")
+        yield _of_drive(latest, f"indexes without readings: {len(latest.missing)}")
 
 
 def _finding(summary: VehicleSummary, drives: Mapping[str, History], profile: Profile) -> Finding:
     latest = summary.latest
     facts = {
-        "Components": "; ".join(
-            f"{part.component} {_state(part.level, part.score)}" for part in latest.components
+        "Components": ", ".join(
+            f"{part.component} {_state(part.level, part.score)}"
+            for part in sorted(latest.components, key=_rank)
         )
     }
     if reasons := list(_reasons(summary, profile)):

@@ -13,16 +13,18 @@ from railwatch.schemas.profile import Index
 
 MAX_INDEX_CHARTS = 5
 
-_SCORES = Axis("Score, 0 to 100", -4, 104, [(score, str(score)) for score in range(0, 101, 25)])
+_TICKS = [
+    (100 - 25 * number, f"{level} {100 - 25 * number}") for number, level in enumerate(LEVELS)
+]
+_SCORES = Axis("Score, of 100", -4, 104, _TICKS)
 
 
 def score_chart(title: str, time: Axis) -> Chart:
     """Empty but for the levels."""
-    chart = Chart(title, time, _SCORES)
+    chart = Chart(title, time, _SCORES, height_px=130)
     edges = [_SCORES.high, *(100 * edge for edge in EDGES[1:-1]), _SCORES.low]
     for level, (top, bottom) in zip(LEVELS, pairwise(edges), strict=True):
         chart.zone(bottom, top, level)
-        chart.captions.append(((top + bottom) / 2, level))
     return chart
 
 
@@ -49,7 +51,7 @@ def index_chart(
             shown += [ideal_high, fail_high]
     label = (index and index.unit) or "Reading"
     y = linear_axis(label, min(shown), max(shown), margin=0.1)
-    chart = Chart(index_name(code, index), time, y)
+    chart = Chart(index_name(code, index), time, y, height_px=130)
     if index:
         chart.zone(ideal_low, ideal_high, "better", "ideal")
         chart.levels(filter(math.isfinite, (fail_low, fail_high)), "limit", "failure limit")

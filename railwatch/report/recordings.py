@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from os.path import commonpath
 from pathlib import Path
 
 from railwatch.processors.episodes_excerpt import cut_excerpt
@@ -15,6 +16,7 @@ from railwatch.report.waveform_charts import (
     MAX_LANES,
     bands_chart,
     excerpt_charts,
+    measurement_charts,
     verdicts_chart,
     verdicts_sketch,
 )
@@ -36,7 +38,9 @@ _SIZES: dict[str, Callable[[Verdict], float]] = {
 
 
 def write_diagnosis_report(path: Path, entries: Sequence[Entry], failures: Sequence[str]) -> None:
-    scope = f"{counted(len(entries), 'recording')}, diagnosed window by window."
+    folder = Path(commonpath([Path(entry.name).absolute().parent for entry in entries]))
+    scope = f"{counted(len(entries), 'recording')} in {folder.name or folder}."
+    entries = [replace(e, name=str(Path(e.name).absolute().relative_to(folder))) for e in entries]
     notes = [f"Left out: {failure}" for failure in failures]
     write_report(path, "Waveform report", scope, "Recording", entries, notes)
 
@@ -72,6 +76,7 @@ def recording_entry(result: FileDiagnosis, settings: EpisodeSettings) -> Entry:
             Finding("The recording", None, "", _facts(result), [verdicts_chart(placed, time)]),
             *findings,
         ],
+        rank=severity_rank(faults[0]) - faulty / (len(placed) + 1) if faults else 0,
     )
 
 
@@ -136,5 +141,6 @@ def _fault(
         [
             *excerpt_charts(excerpt, f"{excerpt.time_ns / NS_PER_S:,.3f} s", result.unit),
             bands_chart(shown, placed, rate_hz),
+            *measurement_charts(fault, placed, result.unit, _time_axis(result)),
         ],
     )

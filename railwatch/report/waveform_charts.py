@@ -10,12 +10,13 @@ from railwatch.report.charts import SIZE, Axis, Chart, linear_axis, log_axis
 from railwatch.report.verdicts import labels_of, severity_rank, spoken
 from railwatch.schemas.diagnosis import NORMAL, OFF, UNKNOWN, Diagnosis
 from railwatch.schemas.diagnosis_settings import UnitSettings
-from railwatch.schemas.episodes import Excerpt
+from railwatch.schemas.episodes import LOST_OUTPUT, Excerpt
 
 MAX_LANES = 12
 
 _LEAST_SHARE_PCT = 1e-6
-_LANE_PX = 30
+_RMS_FIELDS = {"rms_min_pu": "lowest", "rms_max_pu": "highest"}
+_LANE_PX = 34
 _LANE_STYLES = {NORMAL: "bar calm", OFF: "bar idle", UNKNOWN: "bar idle"}
 
 
@@ -31,10 +32,11 @@ def excerpt_charts(excerpt: Excerpt, start: str, unit: UnitSettings) -> list[Cha
         samples = np.concatenate([excerpt.channels[name] for name in group])
         if unit.model:
             y = linear_axis("As recorded", samples.min(), samples.max(), margin=0.05)
-            chart = Chart(f"Waveform of {group[0]}", x, y)
+            chart = Chart(f"Waveform of {group[0]}", x, y, is_wide=True)
         else:
             reach_v = max(np.abs(samples).max(), peak_v)
-            chart = Chart("Waveform", x, linear_axis("Voltage, V", -reach_v, reach_v, margin=0.05))
+            y = linear_axis("Voltage, V", -reach_v, reach_v, margin=0.05)
+            chart = Chart("Waveform", x, y, height_px=180, is_wide=True)
             chart.levels((-peak_v, peak_v), "other", "nominal peak")
         for number, name in enumerate(group):
             values = excerpt.channels[name]
@@ -65,6 +67,40 @@ def bands_chart(faulty: Diagnosis, others: Sequence[Diagnosis], rate_hz: float |
         edges = np.repeat(np.arange(count + 1), 2)[1:-1]
         chart.line(edges, np.repeat(usual, 2), "usual", "a normal window")
     return chart
+
+
+def measurement_charts(
+    fault: str, windows: Sequence[Diagnosis], unit: UnitSettings, time: Axis
+) -> list[Chart]:
+    """The measurement that defines the fault, against its limits. A transient has none."""
+    limits, hz = unit.limits, unit.nominal_frequency_hz
+    drift_hz = hz * limits.frequency_pct / 100
+    rms = "Rms voltage", "Per unit of nominal", _RMS_FIELDS, (limits.sag_pu, limits.swell_pu)
+    measures: dict[str, tuple[str, str, dict[str, str], tuple[float, ...]]] = {
+        **dict.fromkeys((LOST_OUTPUT, "interruption", "sag", "swell"), rms),
+        "voltage_fluctuation": (*rms[:3], ()),
+        "frequency_variation": (
+            "Frequency",
+            "Hz",
+            {"frequency_hz": ""},
+            (hz - drift_hz, hz + drift_hz),
+        ),
+        "harmonics": ("Harmonic distortion", "THD, %", {"thd_pct": ""}, (limits.thd_pct,)),
+        "unbalance": ("Unbalance", "%", {"unbalance_pct": ""}, (limits.unbalance_pct,)),
+    }
+    if fault not in measures:
+        return []
+    title, label, fields, bounds = measures[fault]
+    rows = np.array([[getattr(one.verdict, name) for one in windows] for name in fields], float)
+    if not np.isfinite(rows).any():
+        return []
+    shown = [np.nanmin(rows), np.nanmax(rows), *bounds]
+    chart = Chart(f"{title} over time", time, linear_axis(label, min(shown), max(shown), 0.1))
+    chart.levels(bounds, "limit", "limit")
+    middles_ns = [one.time_ns + one.duration_ns // 2 for one in windows]
+    for row, name, style in zip(rows, fields.values(), ("line0", "other"), strict=False):
+        chart.history(middles_ns, row, style, name)
+    return [chart]
 
 
 def verdicts_chart(windows: Sequence[Diagnosis], time: Axis) -> Chart:

@@ -24,7 +24,7 @@ def demo_fleets() -> tuple[Fleet, Fleet]:
         planted=[
             _health("T007", "motor", "C41", "lasting", "worse", from_day=7, days=2.3),
             _health("T003", "breaker", "C32", "lasting", "bad", from_day=6, days=3),
-            _health("T011", "supercapacitor", "C13", "wear", "ordinary", from_day=0, days=10),
+            _health("T011", "supercapacitor", "C13", "wear", "ordinary", from_day=0, days=9.5),
         ],
     )
     waveforms = replace(

@@ -117,5 +117,5 @@ class Drives:
 
     def _faulty(self, fault: Planted, times_s: Seconds) -> NDArray[np.float64]:
         ideal, failed = _LIMITS[str(fault.index)]
-        wear = self._wear_per_s * (fault.pattern == "wear") * times_s
+        wear = self._wear_per_s * (fault.pattern == "wear" and not fault.growth_s) * times_s
         return failed + (ideal - failed) * (_RATINGS[str(fault.level)] - wear)

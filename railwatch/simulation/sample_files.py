@@ -14,7 +14,7 @@ from railwatch.schemas.errors import RailwatchError
 from railwatch.schemas.stream import NS_PER_S
 from railwatch.simulation.faults import UNIT, Pattern, Planted
 from railwatch.simulation.fleet import Fleet
-from railwatch.simulation.inverter import Inverter, noise_bank
+from railwatch.simulation.inverter import Inverter, Samples, noise_bank
 from railwatch.simulation.timetable import Timetable
 
 MAX_ROWS = 2_000_000  # of a table, which is built in memory
@@ -50,23 +50,24 @@ def write_sample_files(fleet: Fleet, folder: Path) -> None:
 
 
 def _files(fleet: Fleet) -> Iterator[tuple[str, bytes]]:
-    yield "fleet.csv", _table(fleet)
+    yield "fleet.csv", sample_table(fleet)
     before_ns = fleet.start_ns - round(fleet.duration_s * NS_PER_S)
     # With another seed, limits learned from it haven't seen the very readings they are tried on.
     healthy = replace(fleet, faulty_share=0, start_ns=before_ns, seed=fleet.seed ^ 1)
-    yield "healthy.csv", _table(healthy)
+    yield "healthy.csv", sample_table(healthy)
     rng = np.random.default_rng(fleet.seed)
     for fault, pattern in _EXAMPLES.items():
-        recording = _recording(rng, fleet, fault, pattern, _EXAMPLE_ONSET_S, _EXAMPLE_S)
-        yield f"recordings/{fault}.wav", recording
+        recording = sample_waveform(rng, fleet, fault, pattern, _EXAMPLE_ONSET_S, _EXAMPLE_S)
+        yield f"recordings/{fault}.wav", _wav(recording, fleet)
     for split, count in _RECORDINGS_PER_CLASS.items():
         for fault in _CLASSES:
             for number in range(1, count + 1):
-                recording = _recording(rng, fleet, fault, "lasting", 0, _LABELLED_S)
-                yield f"{split}/{fault}/{number:02}.wav", recording
+                recording = sample_waveform(rng, fleet, fault, "lasting", 0, _LABELLED_S)
+                yield f"{split}/{fault}/{number:02}.wav", _wav(recording, fleet)
 
 
-def _table(fleet: Fleet) -> bytes:
+def sample_table(fleet: Fleet) -> bytes:
+    """The fleet's readings as CSV, in order of time."""
     table = pl.concat(
         pl.DataFrame(
             {"time": batch.times_ns, "vehicle": batch.vehicles, "drive": batch.drives}
@@ -79,14 +80,14 @@ def _table(fleet: Fleet) -> bytes:
     return table.write_csv(datetime_format="%Y-%m-%dT%H:%M:%S%.fZ").encode()
 
 
-def _recording(
+def sample_waveform(
     rng: np.random.Generator,
     fleet: Fleet,
     fault: str,
     pattern: Pattern,
     onset_s: float,
     length_s: int,
-) -> bytes:
+) -> Samples:
     """Three phases of a running inverter, in volts."""
     rate_hz = round(fleet.sample_rate_hz)
     onset_ns = round(onset_s * NS_PER_S)
@@ -102,6 +103,10 @@ def _recording(
         fleet.nominal_voltage_v,
         fleet.nominal_frequency_hz,
     )
+    return np.hstack([inverter.block(n) for n in range(length_s)])
+
+
+def _wav(samples: Samples, fleet: Fleet) -> bytes:
     wav = io.BytesIO()
-    wavfile.write(wav, rate_hz, np.hstack([inverter.block(n) for n in range(length_s)]).T)
+    wavfile.write(wav, round(fleet.sample_rate_hz), samples.T)
     return wav.getvalue()
