@@ -18,7 +18,7 @@ from railwatch.schemas.times import format_time
 MAX_ROWS = 40
 
 _JSON_BATCH = 256
-_time = lru_cache(maxsize=1 << 16)(format_time)  # vehicles share their windows
+_time = lru_cache(maxsize=1 << 20)(format_time)  # vehicles share their windows
 
 
 def assessment_lines(file: str, windows: Iterable[VehicleWindow]) -> Iterator[dict[str, object]]:

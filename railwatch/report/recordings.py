@@ -102,7 +102,7 @@ def _facts(result: FileDiagnosis) -> dict[str, str]:
     recording, unit = result.recording, result.unit
     verdicts = [window.verdict for window in result.windows]
     facts = {
-        "Windows": tally(spoken(label) for verdict in verdicts for label in labels_of(verdict)),
+        "Windows": tally(label for verdict in verdicts for label in labels_of(verdict)),
         "Channels": f"{', '.join(recording.channels)} at {recording.sample_rate_hz:,g} Hz",
     }
     if unit.model:

@@ -27,6 +27,7 @@ def spoken(label: str) -> str:
 
 
 def tally(labels: Iterable[str]) -> str:
+    """Such as `2 sag, 58 normal`."""
     counts = Counter(labels)
     return ", ".join(f"{counts[label]:,} {label}" for label in sorted(counts, key=severity_rank))
 

@@ -52,7 +52,7 @@ def command(
 
     def assess(path: Path, reading: Progress, working: Progress) -> FileAssessment:
         result = assess_file(path, assessors, options, reading)
-        windows = result.windows(working)
+        windows = result.windows(working, ideal_indexes=page is not None)
         if as_json:
             windows = printed_as_json(str(path), windows)
         summaries[path] = summarise(page.follow(windows) if page else windows)
