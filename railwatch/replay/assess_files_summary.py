@@ -16,7 +16,7 @@ _DOUBT_SCORE = 100 * EDGES[2]
 class VehicleSummary:
     latest: Assessment  # the worst of `drives`
     lowest: Assessment  # the first window with the lowest score
-    drives: tuple[Assessment, ...]  # each drive's last window, as one may fall silent early
+    drives: tuple[Assessment, ...]  # each drive's last window, but for a recovery while parked
     windows: int
 
 
@@ -29,7 +29,12 @@ def summarise(windows: Iterable[VehicleWindow]) -> list[VehicleSummary]:
         for window in own:
             count += 1
             for drive in window.drives:
-                last[drive.drive] = drive
+                # Cooling down in the depot is no repair.
+                before = last.get(drive.drive)
+                if drive.running or not (
+                    before and _score(before) < min(_score(drive), _DOUBT_SCORE)
+                ):
+                    last[drive.drive] = drive
             if lowest is None or _score(window.worst) < _score(lowest):
                 lowest = window.worst
         latest = min(worst_drives(last.values()), key=_score)

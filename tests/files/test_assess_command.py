@@ -7,6 +7,7 @@ from railwatch.connectors.profiles import load_assessors, load_profile
 from railwatch.processors.decoding import ReadingDecoder
 from railwatch.processors.health.windows import ReadingWindows
 from railwatch.replay import assess_files
+from railwatch.replay.assess_files_summary import summarise
 from railwatch.schemas.health_settings import HealthSettings
 from railwatch.schemas.messages import encode_reading
 from railwatch.schemas.stream import NS_PER_S, LocalRecord
@@ -148,6 +149,21 @@ def test_the_table_puts_present_trouble_first_then_past(railwatch, save):
     ]
     assert "C43 winding temperature 192 °C" in out and "worse, 2026-03-01 08:00 (C43)" in out
     assert "Published model*" in out and "\x1b" not in out
+
+
+def test_cooling_while_parked_is_no_repair(save, assessors):
+    def latest(*stretches):
+        rows = [
+            row
+            for k, changed in enumerate(stretches)
+            for row in readings("1", range(180 * k, 180 * k + 180, 10), **changed)
+        ]
+        [summary] = summarise(assess_files.assess_file(save(wide(rows)), assessors).windows())
+        return summary.latest.level
+
+    hot, parked = {"C43": 230}, {"C22": 0}
+    assert latest(hot, parked, parked) == latest({}, parked | hot) == "worse"
+    assert latest(hot, parked, {}) == "better"
 
 
 def test_a_decline_is_shown_with_its_days_left(railwatch, save):
