@@ -1,6 +1,7 @@
 """Fills real Kafka topics for the benchmarks, many times faster than a producer per message."""
 
 import asyncio
+import logging
 import zlib
 from collections.abc import Iterable
 
@@ -11,6 +12,7 @@ from railwatch.simulation.fleet import Message
 
 
 def fill(settings: Settings, topic: str, messages: Iterable[Message]) -> int:
+    logging.getLogger("aiokafka").setLevel(logging.ERROR)  # a new topic takes a retry or two
     return asyncio.run(_fill(settings, topic, messages))
 
 

@@ -4,10 +4,9 @@ from pathlib import Path
 
 import uvloop
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.consumer import fetcher
 
 from railwatch.agents.startup import consumer_options
-from railwatch.connectors.kafka_records import BareRecords
+from railwatch.connectors.kafka_records import use_in_aiokafka
 from railwatch.connectors.profiles import load_assessors
 from railwatch.connectors.settings_file import load_settings
 from railwatch.connectors.tuning import tune_process
@@ -20,7 +19,7 @@ async def read_all():
     decode = decode_chunks
     if kind == "readings":
         decode = ReadingDecoder(load_assessors(settings.health).codes).decode
-    fetcher.PartitionRecords = BareRecords
+    use_in_aiokafka()
     tune_process()
     async with AIOKafkaConsumer(topic, **consumer_options(settings)) as consumer:
         parts = [TopicPartition(topic, n) for n in consumer.partitions_for_topic(topic)]

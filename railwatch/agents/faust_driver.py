@@ -13,12 +13,11 @@ from typing import Any, NamedTuple
 import aiokafka
 import faust
 from aiokafka import errors
-from aiokafka.consumer import fetcher
 from faust.app import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
-from railwatch.connectors.kafka_records import BareRecords
+from railwatch.connectors.kafka_records import use_in_aiokafka
 from railwatch.schemas.stream import Record
 
 # Otherwise the subclasses here would log Faust's steps under our name.
@@ -154,7 +153,7 @@ class BatchApp(faust.App):
     def __init__(self, name: str, consumer_options: Callable[[], dict[str, Any]], **options: Any):
         super().__init__(name, **options)
         self._consumer_options = consumer_options
-        fetcher.PartitionRecords = BareRecords
+        use_in_aiokafka()
 
     @property
     def consumer_options(self) -> dict[str, Any]:

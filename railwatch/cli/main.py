@@ -8,6 +8,7 @@ import typer
 
 from railwatch.cli import commands
 from railwatch.cli.output import plain
+from railwatch.connectors.tuning import tune_process
 from railwatch.schemas.errors import RailwatchError
 
 app = typer.Typer(
@@ -32,6 +33,7 @@ def _group() -> None:
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    tune_process()
     try:
         app()
     except RailwatchError as error:

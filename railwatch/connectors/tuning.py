@@ -1,4 +1,4 @@
-"""Settings of the process itself, for the commands that move many records."""
+"""Settings of the process itself, for moving many records."""
 
 import ctypes
 import gc
@@ -8,7 +8,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def tune_process() -> None:
-    """Call once everything is loaded."""
+    """Call at the start, and again once the models are loaded: what lives then is never scanned."""
     # Batches are short-lived and hold no cycles; the default threshold rescans them constantly.
     gc.freeze()
     gc.set_threshold(100_000, 20, 20)

@@ -75,23 +75,22 @@ def to_chunk(message: WaveformMessage, record: Record) -> Chunk:
     data: list[bytes] = []
     scales: Any = []
     try:
+        length = len(channels[names[0]].data) >> 1
         for name in names:
             channel = channels[name]
-            data.append(channel.data)
-            scales.append(channel.scale)
-            if channel.scale is None or channel.dtype == "float32" or len(channel.data) & 1:
+            samples, scale = channel.data, channel.scale
+            if scale is None or channel.dtype == "float32" or len(samples) != 2 * length:
                 scales = None
                 break
+            data.append(samples)
+            scales.append(scale)
     except AttributeError:  # an array or bare bytes
         scales = None
-    if scales is None:  # not plain int16 throughout
+    if scales is None:  # not whole int16s, as many in each channel
         data = [_as_float32(name, channels[name]) for name in names]
-
-    size = len(data[0])
-    for samples in data:
-        if len(samples) != size:
+        if len(set(map(len, data))) > 1:
             raise Refusal("bad_samples", "the channels differ in length")
-    length = size >> 1 if scales else size >> 2
+        length = len(data[0]) >> 2
     if not length:
         raise Refusal("bad_samples", "the chunk has no samples")
     if length > MAX_CHUNK_S * message.sample_rate_hz:

@@ -6,7 +6,7 @@ Jittered stamps only show which chunk follows which, and the chunks join by samp
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from math import ceil
+from math import ceil, floor
 from operator import attrgetter
 
 import numpy as np
@@ -39,21 +39,25 @@ def join_exact(chunks: Iterable[Chunk], start_ns: int, stop_ns: int) -> list[Pie
     """Every sample stamped in [start_ns, stop_ns), or None unless all are there and agree."""
     ordered = sorted(chunks, key=_by_time)
     origin = ordered[0]
-    per_ns = origin.sample_rate_hz / NS_PER_S
-    cursor = ceil((start_ns - ROUNDING_NS - origin.time_ns) * per_ns)
-    stop = ceil((stop_ns - ROUNDING_NS - origin.time_ns) * per_ns)
+    origin_ns, rate_hz, channels = origin.time_ns, origin.sample_rate_hz, origin.channels
+    per_ns = rate_hz / NS_PER_S
+    slack = ROUNDING_NS * per_ns
+    cursor = ceil((start_ns - origin_ns - ROUNDING_NS) * per_ns)
+    stop = ceil((stop_ns - origin_ns - ROUNDING_NS) * per_ns)
     pieces: list[Piece] = []
     for chunk in ordered:
-        position = (chunk.time_ns - origin.time_ns) * per_ns
-        first = cursor - round(position)
+        position = (chunk.time_ns - origin_ns) * per_ns
+        begin = floor(position + 0.5)
+        first, last = cursor - begin, stop - begin
         if (
             first < 0
-            or abs(cursor - first - position) > ROUNDING_NS * per_ns
-            or chunk.sample_rate_hz != origin.sample_rate_hz
-            or chunk.channels != origin.channels
+            or not -slack <= position - begin <= slack
+            or chunk.sample_rate_hz != rate_hz
+            or chunk.channels != channels
         ):
             return None
-        last = min(chunk.length, first + stop - cursor)
+        if last > chunk.length:
+            last = chunk.length
         if first < last:
             if first and pieces and not _repeats(pieces[-1], chunk, first):
                 return None

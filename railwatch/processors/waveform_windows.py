@@ -7,7 +7,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
 
 import msgspec
 
@@ -59,13 +58,23 @@ class Window(msgspec.Struct, gc=False):
         return flags.pop() if len(flags) == 1 else False
 
 
-class _Format(NamedTuple):
+class _Format(msgspec.Struct, gc=False):
+    unit: Unit
     channels: tuple[str, ...]
     sample_rate_hz: float
     diagnoser: Diagnoser
     selected: tuple[int, ...]
     selected_names: tuple[str, ...]
     window_ns: int
+    # Of the latest chunk, as the next is usually as long.
+    length: int = 0
+    duration_ns: int = 0
+    last_ns: int = 0  # from its first sample to just past its last
+
+    def measure(self, length: int) -> None:
+        period_ns = NS_PER_S / self.sample_rate_hz
+        self.length, self.duration_ns = length, round(length * period_ns)
+        self.last_ns = self.duration_ns - int(period_ns) + ROUNDING_NS
 
 
 class WaveformWindows:
@@ -156,19 +165,17 @@ class WaveformWindows:
 
     def _add(self, chunk: Chunk, results: Results, complete: list[Window]) -> bool:
         """Put the chunk in each window that it touches; False if none of them needs it."""
-        window_ns = self._format(chunk).window_ns
-        unit = self._units[chunk.vehicle, chunk.unit]
+        known = self._format(chunk)
+        unit, window_ns, time_ns = known.unit, known.window_ns, chunk.time_ns
         unit.fed_sweep, unit.fed_s = self._state.sweeps, self._state.clock_s
-
-        time_ns, period_ns = chunk.time_ns, NS_PER_S / chunk.sample_rate_hz
-        end_ns = time_ns + round(chunk.length * period_ns)
-        first_ns = time_ns + ROUNDING_NS
+        if chunk.length != known.length:
+            known.measure(chunk.length)
+        end_ns, last_ns = time_ns + known.duration_ns, time_ns + known.last_ns
         identity = time_ns, chunk.length
         used = too_late = False
-        for start_ns in range(
-            first_ns - first_ns % window_ns, end_ns - int(period_ns) + ROUNDING_NS, window_ns
-        ):
-            stop_ns = start_ns + window_ns
+        stop_ns = (time_ns + ROUNDING_NS) // window_ns * window_ns
+        while stop_ns < last_ns:
+            start_ns, stop_ns = stop_ns, stop_ns + window_ns
             window = unit.open.get(start_ns)
             if window is None:
                 if covers(unit.ended, start_ns, stop_ns):
@@ -185,7 +192,9 @@ class WaveformWindows:
             window.chunks[identity] = chunk
             window.offsets.append(chunk.offset)
             window.size_bytes += len(chunk.data) * len(chunk.data[0])
-            window.covered_ns += min(end_ns, stop_ns) - max(time_ns, start_ns)
+            # `min` and `max` would take a fifth of this method's time.
+            until_ns = end_ns if end_ns < stop_ns else stop_ns
+            window.covered_ns += until_ns - (time_ns if time_ns > start_ns else start_ns)
             used = True
             if (
                 len(window.offsets) > MAX_WINDOW_CHUNKS
@@ -195,7 +204,7 @@ class WaveformWindows:
             elif window.covered_ns >= window_ns - 3 * JITTER_NS:
                 self._try_to_complete(unit, window, complete)
         if used:
-            unit.received_ns += end_ns - time_ns
+            unit.received_ns += known.duration_ns
         elif too_late:
             raise _Refusal("too_late", "its window was already reported as a gap")
         return used
@@ -204,7 +213,11 @@ class WaveformWindows:
         """How the chunk is diagnosed. Admits its unit, or refuses it."""
         key = chunk.vehicle, chunk.unit
         known = self._formats.get(key)
-        if known and known[0] == chunk.channels and known[1] == chunk.sample_rate_hz:
+        if (
+            known
+            and known.channels == chunk.channels
+            and known.sample_rate_hz == chunk.sample_rate_hz
+        ):
             return known
         diagnoser = self._diagnosers.for_unit(*key)
         try:
@@ -217,7 +230,15 @@ class WaveformWindows:
             self._units[key] = Unit(*key)
         window_ns = round(diagnoser.window_s * NS_PER_S)
         names = tuple(chunk.channels[position] for position in selected)
-        known = _Format(chunk.channels, chunk.sample_rate_hz, diagnoser, selected, names, window_ns)
+        known = _Format(
+            self._units[key],
+            chunk.channels,
+            chunk.sample_rate_hz,
+            diagnoser,
+            selected,
+            names,
+            window_ns,
+        )
         self._formats[key] = known
         return known
 

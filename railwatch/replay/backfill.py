@@ -26,9 +26,8 @@ def run_backfill(
 ) -> BackfillTally:
     origin = sum(replay.start for replay in replays)
     total = sum(replay.end for replay in replays) - origin
-    context = multiprocessing.get_context(
-        "spawn"
-    )  # the Kafka client's threads don't survive a fork
+    # The Kafka client's threads don't survive a fork.
+    context = multiprocessing.get_context("spawn")
     positions = context.RawArray("q", [replay.start for replay in replays])
 
     def reached(index: int, position: int) -> None:

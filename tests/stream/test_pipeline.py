@@ -1,5 +1,8 @@
 """Laws of the pure pipeline, with the real models."""
 
+import os
+import subprocess
+import sys
 from dataclasses import replace
 from functools import cache
 
@@ -170,3 +173,18 @@ def test_a_newer_or_damaged_snapshot_is_refused():
     snapshot.version += 1
     with pytest.raises(RailwatchError, match="newer"):
         decode_snapshot("it", encode_snapshot(snapshot))
+
+
+def test_fresh_and_cached_machine_code_give_the_same_points(tmp_path):
+    program = (
+        "from tests.stream.test_pipeline import FLEETS, fleet_records, fold;"
+        "print(fold('waveforms', fleet_records(FLEETS['waveforms'])).diagnoses)"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    fresh, cached = (
+        subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True)
+        for _ in range(2)
+    )
+    assert (b"compiling" in fresh.stderr, b"compiling" in cached.stderr) == (True, False)
+    assert b"thd_pct" in fresh.stdout
+    assert fresh.stdout == cached.stdout
