@@ -12,9 +12,7 @@ from railwatch.schemas.base import Section
 class FaultLimits(Section):
     """Where a measurement becomes a fault. Per unit means of nominal rms, or of nominal peak."""
 
-    interruption_pu: float = Field(
-        default=0.1, gt=0, lt=1
-    )  # all phases' rms below this; also `off`
+    interruption_pu: float = Field(default=0.1, gt=0, lt=1)  # of all phases; also for `off`
     sag_pu: float = Field(default=0.9, gt=0, lt=1)
     swell_pu: float = Field(default=1.1, gt=1)
     fluctuation_pct: float = Field(default=2.0, gt=0)  # the amplitude of a 2-25 Hz modulation

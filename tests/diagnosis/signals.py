@@ -49,9 +49,8 @@ class Mains:
     def verdict(self, signal, noise=0.003, **limits):
         signal = signal + noise * np.random.default_rng(0).standard_normal(np.shape(signal))
         windows = (PEAK_V * signal).astype(np.float32)[None]
-        return diagnoser(60.0 if self.hz > 55 else 50.0, **limits).diagnose(windows, self.rate_hz)[
-            0
-        ]
+        model = diagnoser(60.0 if self.hz > 55 else 50.0, **limits)
+        return model.diagnose(windows, self.rate_hz)[0]
 
 
 @cache

@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.acceptance_signals import cases
 from railwatch.schemas.diagnosis import FAULTS
-from tests.diagnosis.signals import Mains, diagnoser
+from tests.diagnosis.signals import PEAK_V, Mains, diagnoser
 
 # The fault, the size from which it must be named, its limit's name, and a limit beyond that size.
 CLASSES = [
@@ -92,6 +92,16 @@ def test_power_up_and_shutdown_are_interruptions(phases, ramp_s, moment_s):
     signal = mains.wave * np.clip((mains.t - min(moment_s, 0.995 - ramp_s)) / ramp_s, 0, 1)
     assert mains.verdict(signal).faults == ("interruption",)
     assert mains.verdict(signal[:, ::-1]).faults == ("interruption",)
+
+
+@pytest.mark.parametrize(
+    ("level", "length_s", "fault"), [(0.4, 1, "sag"), (1.4, 1, "swell"), (0, 0.9, "interruption")]
+)
+def test_the_network_alone_names_a_fault_that_lasts(level, length_s, fault):
+    mains = Mains()
+    signal = PEAK_V * mains.wave * np.where(mains.during(0, length_s), level, 1)
+    (outputs,) = diagnoser().examine(signal[None], mains.rate_hz)[1]
+    assert np.compress(outputs > 0.5, FAULTS).tolist() == [fault]
 
 
 def test_side_effects_are_not_named():

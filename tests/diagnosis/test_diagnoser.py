@@ -3,9 +3,9 @@ import sys
 
 import numpy as np
 import pytest
-from scipy.io import wavfile
 from typer.testing import CliRunner
 
+from benchmarks.diagnosis_accuracy import recorded
 from benchmarks.diagnosis_speed import windows
 from benchmarks.peers import diagnosis as peer
 from railwatch.cli.main import app
@@ -36,6 +36,13 @@ def test_evidence_shows_the_fault():
     assert mains.verdict(mains.faulty("unbalance", 4)).unbalance_pct == pytest.approx(4, abs=0.05)
     shifted = mains.verdict(mains.faulty("frequency_variation", -4))
     assert shifted.frequency_hz == pytest.approx(48, abs=0.1)
+
+
+def test_confidence_is_full_far_from_a_limit_and_falls_beside_it():
+    mains = Mains()
+    assert mains.verdict(mains.wave).confidence > 0.99
+    assert mains.verdict(0.3 * mains.wave).confidence > 0.99
+    assert mains.verdict(mains.faulty("harmonics", 8)).confidence < 0.9
 
 
 def test_band_energies_are_those_of_the_wavelet_packet():
@@ -79,6 +86,7 @@ def test_the_model_id_follows_the_settings():
         (("current", "voltage"), (1,)),
         (("va", "ia", "ib"), (0,)),
         (("va", "vb", "vc", "vdc"), (0, 1, 2)),
+        (("in Va", "in Vb", "in Vc", "in Ia"), (0, 1, 2)),
     ],
 )
 def test_voltage_channels_are_chosen(channels, expected):
@@ -99,7 +107,8 @@ def test_input_that_does_not_fit_is_refused_with_the_reason():
 def test_serving_imports_no_heavy_library():
     program = (
         "import sys; from railwatch.connectors.diagnosers import compile_builtin;"
-        "compile_builtin(); print({'sklearn', 'matplotlib', 'scipy.signal', 'pywt'} & {*sys.modules})"
+        "compile_builtin();"
+        "print({'sklearn', 'matplotlib', 'scipy.signal', 'pywt'} & {*sys.modules})"
     )
     diagnoser()
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
@@ -121,15 +130,9 @@ def test_the_benchmark_peer_gives_the_same_verdicts(fault_count, least_same):
     assert sum((ours.label, ours.faults) == theirs[:2] for ours, theirs in pairs) >= least_same
 
 
-def seconds_of(path):
-    rate_hz, samples = wavfile.read(path)
-    signals = samples[: 3 * rate_hz].reshape(3, rate_hz, -1).transpose(0, 2, 1)
-    return diagnoser().diagnose(signals, rate_hz)
-
-
 def test_measured_mains_is_normal(reference_dir):
     paths = sorted((reference_dir / "data" / "mains").glob("*.wav"))
-    assert {verdict.label for path in paths for verdict in seconds_of(path)} == {"normal"}
+    assert {verdict.label for path in paths for verdict in recorded(path)} == {"normal"}
 
 
 @pytest.mark.parametrize(
@@ -142,6 +145,6 @@ def test_measured_mains_is_normal(reference_dir):
     ],
 )
 def test_measured_grid_faults_are_named(reference_dir, name, faults, afterwards):
-    first, _, third = seconds_of(reference_dir / "data" / "grid_faults" / f"{name}.wav")
+    first, _, third, *_ = recorded(reference_dir / "data" / "grid_faults" / f"{name}.wav")
     assert first.faults[: len(faults)] == faults
     assert third.label == afterwards

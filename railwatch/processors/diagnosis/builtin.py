@@ -14,9 +14,11 @@ from functools import cache, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from railwatch.processors.compiled import kernel
 from railwatch.processors.diagnosis.builtin_features import features, limit_values
 from railwatch.processors.diagnosis.channels import phase_channels
 from railwatch.processors.diagnosis.measuring import layout as at
+from railwatch.processors.diagnosis.measuring.arrays import Values
 from railwatch.processors.diagnosis.measuring.fluctuation import CLEAR_PERIODS, SLOWEST_HZ
 from railwatch.processors.diagnosis.measuring.harmonics import HIGHEST_ORDER, highest_order
 from railwatch.processors.diagnosis.measuring.layout import Measurements
@@ -31,7 +33,7 @@ LEAST_CYCLE_SAMPLES = 16
 _ADD_FROM = np.array([1, 1, 1, 0.9, 1, 0.9, 0.9, 1, 1])  # the others are read exactly
 _DROP_BELOW = np.array([1, 1.2, 1.2, 1.2, 1.2, 1.2, 1.2, 1.2, 1.2])
 _SURE = 0.9
-_BITS = 1 << np.arange(len(FAULTS))
+_NO_FAULTS: tuple[str, ...] = ()
 
 # Confidence and reason, by state.
 _UNKNOWNS = {
@@ -70,14 +72,13 @@ class BuiltinDiagnoser:
 
     def diagnose(self, windows: NDArray[np.float32], sample_rate_hz: float) -> list[Verdict]:
         found, outputs = self.examine(windows, sample_rate_hz)
-        present = _decide(found.sizes, outputs)
-        confidences = np.where(present, outputs, 1 - outputs).min(axis=1)
+        codes, confidences = _decide(found.sizes, outputs)
         notes = _notes(sample_rate_hz, self._unit.nominal_frequency_hz, *windows.shape[1:])
         verdicts = []
         for row, (state, code, confidence, readings, shares) in enumerate(
             zip(
                 found.states.tolist(),
-                (present @ _BITS).tolist(),
+                codes.tolist(),
                 confidences.tolist(),
                 found.readings.tolist(),
                 found.bands[:, 0].tolist(),
@@ -85,7 +86,7 @@ class BuiltinDiagnoser:
             )
         ):
             rms_v, low, high, hz, thd, unbalance, _ = readings
-            label, faults, focus_s, said = NORMAL, _faults(0), 0.0, notes
+            label, faults, focus_s, said = NORMAL, _NO_FAULTS, 0.0, notes
             if code and state < at.OFF:
                 faults = _faults(code)
                 label = faults[0]
@@ -122,12 +123,24 @@ class BuiltinDiagnoser:
             )
 
 
-def _decide(sizes: NDArray[np.float64], outputs: NDArray[np.float64]) -> NDArray[np.bool_]:
-    past = sizes >= 1
-    firm = past & ((sizes >= _DROP_BELOW) | (outputs > 1 - _SURE))
-    return np.where(firm.any(axis=1, keepdims=True), firm, past) | (
-        (sizes >= _ADD_FROM) & (outputs > _SURE)
-    )
+@kernel
+def _decide(sizes: Values, outputs: Values) -> tuple[NDArray[np.int64], Values]:
+    """Each window's faults as bits, and the confidence in the most doubtful yes or no."""
+    codes, confidences = np.empty(len(sizes), np.int64), np.empty(len(sizes))
+    for row in range(len(sizes)):
+        past = firm = added = 0
+        for k in range(len(_ADD_FROM)):
+            size, output = sizes[row, k], outputs[row, k]
+            past |= (size >= 1) << k
+            firm |= (size >= 1 and (size >= _DROP_BELOW[k] or output > 1 - _SURE)) << k
+            added |= (size >= _ADD_FROM[k] and output > _SURE) << k
+        codes[row], confidences[row] = (firm or past) | added, 1.0
+        for k in range(len(_ADD_FROM)):
+            # Half its limit away from that limit, a measurement leaves no doubt.
+            margin, output = 2 * (sizes[row, k] - 1), outputs[row, k]
+            support = max(output, margin) if codes[row] >> k & 1 else max(1 - output, -margin)
+            confidences[row] = min(confidences[row], support)
+    return codes, confidences
 
 
 @cache

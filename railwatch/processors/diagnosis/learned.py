@@ -101,9 +101,8 @@ class TrainedDiagnoser:
         self.window_s = model.card.window_samples / model.card.sample_rate_hz
         own = model.card.channels
         self._channels = channels if channels and set(channels) != set(own) else own
-        self._findings = [
-            (label, () if is_healthy(label) or label == UNKNOWN else (label,))
-            for label in model.labels
+        self._faults = [
+            () if is_healthy(label) or label == UNKNOWN else (label,) for label in model.labels
         ]
 
     def select(self, channels: tuple[str, ...], sample_rate_hz: float) -> tuple[int, ...]:
@@ -116,7 +115,7 @@ class TrainedDiagnoser:
         return places
 
     def diagnose(self, windows: Floats, sample_rate_hz: float) -> list[Verdict]:
-        card = self.model.card
+        card, labels = self.model.card, self.model.labels
         count, channels, samples = windows.shape
         if channels != len(card.channels):
             raise RailwatchError(f"the model takes {_listed(card.channels)}, not {channels}")
@@ -130,7 +129,16 @@ class TrainedDiagnoser:
         shares = band_energies(windows).mean(axis=1)
         return [
             Verdict(
-                *self._findings[number], confidence, rms, None, None, None, None, None, tuple(bands)
+                labels[number],
+                self._faults[number],
+                confidence,
+                rms,
+                rms_min_pu=None,
+                rms_max_pu=None,
+                frequency_hz=None,
+                thd_pct=None,
+                unbalance_pct=None,
+                band_energies=tuple(bands),
             )
             for number, confidence, rms, bands in zip(
                 numbers.tolist(),

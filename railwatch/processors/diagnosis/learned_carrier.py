@@ -38,7 +38,7 @@ def fundamentals(cycles: Cycles) -> NDArray[np.complex128]:
 
 
 @lru_cache(maxsize=8)
-def _tones(points: int) -> Array:
+def _tones(points: int) -> NDArray[np.float64]:
     turns = 2 * np.pi * np.outer(np.arange(points) / points, np.arange(1, _HARMONICS + 1))
     return np.hstack([np.cos(turns), np.sin(turns)]) * np.sqrt(2)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from railwatch.processors.compiled import kernel
+from railwatch.processors.compiled import kernel, step
 
 Floats = NDArray[np.float32]
 
@@ -34,20 +34,20 @@ class Cycles(NamedTuple):
 def find_periods(windows: Floats, shortest: float, longest: float) -> NDArray[np.float64]:
     """The period in samples of each window's strongest tone. Channels should be of like size."""
     count, _, samples = windows.shape
-    step = max(1, int(shortest / 6))
-    length = samples // step
-    coarse = np.add.reduceat(windows[..., : length * step], np.arange(length) * step, axis=-1)
+    stride = max(1, int(shortest / 6))
+    length = samples // stride
+    coarse = np.add.reduceat(windows[..., : length * stride], np.arange(length) * stride, axis=-1)
     coarse *= np.sin(np.pi * (np.arange(length, dtype=np.float32) + 0.5) / length)
     size = 4 << (length - 1).bit_length()
-    low = max(1, int(size * step / longest))
-    high = min(size // 2 - 1, max(low, int(size * step / shortest)) + 1)
+    low = max(1, int(size * stride / longest))
+    high = min(size // 2 - 1, max(low, int(size * stride / shortest)) + 1)
     # With padding, NumPy transforms one row at a time, so the batch can't change the rounding.
     tones = np.fft.rfft(coarse, size)[..., low - 1 : high + 2]
     power = np.log((tones.real**2 + tones.imag**2).sum(axis=1, dtype=float) + _TINY)
     peak = power[:, 1:-1].argmax(axis=1)
     left, top, right = (power[np.arange(count), peak + i] for i in range(3))
     between = np.clip(0.5 * (right - left) / np.maximum(2 * top - left - right, _TINY), -0.5, 0.5)
-    return np.clip(size * step / (low + peak + between), shortest, longest)
+    return np.clip(size * stride / (low + peak + between), shortest, longest)
 
 
 def split_cycles(signals: Floats, periods: NDArray[np.float64], usual_period: float) -> Cycles:
@@ -76,25 +76,30 @@ def _split(
     points, samples = typical.shape[1], signals.shape[1]
     width = points // BLOCKS_PER_CYCLE
     for row in range(len(signals)):
-        step = periods[row] / points
-        blocks = max(BLOCKS_PER_CYCLE, int(samples / step) // width)
+        stride = periods[row] / points
+        blocks = max(BLOCKS_PER_CYCLE, int(samples / stride) // width)
         grid = np.empty(blocks * width, np.float32)
-        resample(signals[row], 0.0, step, grid)
+        _interpolate(signals[row], 0.0, stride, grid)
         _typical_cycle(grid, typical[row])
         found = np.empty((4, blocks), np.float32)
         _phases(grid, typical[row], tone, found[1])
         _take_out(grid, typical[row], found[0], found[2], found[3])
-        _stretch(grid, residual[row], 1 / step)
+        _stretch(grid, residual[row], 1 / stride)
         for i in range(4):
             _stretch(found[i], series[i, row], (blocks - 1) / (series.shape[2] - 1))
 
 
 @kernel
-def resample(signal: Floats, start: float, step: float, result: Floats) -> None:
-    """Fill `result` from `signal` at `start + i * step`, by cubic interpolation."""
+def resample(signal: Floats, start: float, stride: float, result: Floats) -> None:
+    """Fill `result` from `signal` at `start + i * stride`, by cubic interpolation."""
+    _interpolate(signal, start, stride, result)
+
+
+@step
+def _interpolate(signal: Floats, start: float, stride: float, result: Floats) -> None:
     last = len(signal) - 1
     for i in range(len(result)):
-        place = min(start + i * step, last)
+        place = min(start + i * stride, last)
         left = min(max(int(place), 1), last - 2)
         t = np.float32(place - left)
         a, b, c, d = signal[left - 1], signal[left], signal[left + 1], signal[left + 2]
@@ -103,15 +108,15 @@ def resample(signal: Floats, start: float, step: float, result: Floats) -> None:
         result[i] = b + t * (c - b + (t - np.float32(1)) * (bend + (t + np.float32(1)) * twist))
 
 
-@kernel
-def _stretch(values: Floats, result: Floats, step: float) -> None:
+@step
+def _stretch(values: Floats, result: Floats, stride: float) -> None:
     for i in range(len(result)):
-        place = min(i * step, len(values) - 1)
+        place = min(i * stride, len(values) - 1)
         left = min(int(place), len(values) - 2)
         result[i] = values[left] + np.float32(place - left) * (values[left + 1] - values[left])
 
 
-@kernel
+@step
 def _dot(a: Floats, b: Floats) -> float:
     total = np.float32(0)
     for i in range(len(a)):
@@ -119,7 +124,7 @@ def _dot(a: Floats, b: Floats) -> float:
     return total  # type: ignore[return-value]
 
 
-@kernel
+@step
 def _typical_cycle(grid: Floats, typical: Floats) -> None:
     """A mean of the cycles in which odd ones count for little. Takes the offset off `grid`."""
     points = len(typical)
@@ -158,7 +163,7 @@ def _typical_cycle(grid: Floats, typical: Floats) -> None:
         typical[i] *= gain
 
 
-@kernel
+@step
 def _phases(grid: Floats, typical: Floats, tone: Floats, phase: Floats) -> None:
     """A weak cycle has no phase worth reading, so each is scaled by its share of the strongest."""
     blocks, width = len(phase), len(typical) // BLOCKS_PER_CYCLE
@@ -180,7 +185,7 @@ def _phases(grid: Floats, typical: Floats, tone: Floats, phase: Floats) -> None:
         phase[b] /= math.sqrt(strongest)
 
 
-@kernel
+@step
 def _take_out(grid: Floats, typical: Floats, envelope: Floats, slow: Floats, fast: Floats) -> None:
     """Fit the typical cycle to each half cycle of `grid`, and leave the residual there."""
     blocks, width = len(envelope), len(typical) // BLOCKS_PER_CYCLE

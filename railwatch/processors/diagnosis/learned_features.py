@@ -115,9 +115,8 @@ def _rhythm(bands: Floats, floor: float) -> Floats:
 def _course(signals: Floats) -> Floats:
     """The mean and spread in each of 16 stretches, for recordings that start on a trigger."""
     width = signals.shape[1] // 16
-    means, squares = np.moveaxis(_moments(signals[:, : 16 * width].reshape(-1, 16, width)), -1, 0)[
-        :2
-    ]
+    stretches = signals[:, : 16 * width].reshape(-1, 16, width)
+    means, squares, *_ = np.moveaxis(_moments(stretches), -1, 0)
     return np.hstack([means, np.log(np.abs(squares - means**2) + 1e-3)])
 
 

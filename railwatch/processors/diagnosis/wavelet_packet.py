@@ -55,6 +55,13 @@ def packet_scratch(samples: int, level: int) -> Floats:
 @step
 def decompose(signal: Floats, level: int, scratch: Floats) -> Floats:
     """The bands of one signal, shaped (2**level, coefficients), as a view of `scratch`."""
+    width = _descend(signal, level, scratch)
+    return scratch[(level - 1) % 2, : width << level].reshape(1 << level, width)
+
+
+@step
+def _descend(signal: Floats, level: int, scratch: Floats) -> int:
+    """Writes the levels to the first two rows of `scratch` in turn. Returns the bands' width."""
     width = len(signal)
     parents = signal
     even, odd = scratch[2, : width // 2 + 8], scratch[2, width // 2 + 8 :]
@@ -68,7 +75,7 @@ def decompose(signal: Floats, level: int, scratch: Floats) -> Floats:
             high = (2 * band + 1 - band % 2) * half
             _filter(even, odd, children[low : low + half], children[high : high + half])
         parents, width = children, half
-    return parents[: width << level].reshape(1 << level, width)
+    return width
 
 
 @step

@@ -29,6 +29,17 @@ def peak(samples: Samples, start: int, stop: int) -> float:
 
 
 @step
+def bounds(values: Values) -> tuple[float, float]:
+    """The least and the greatest of values that are not negative, by their bits like `peak`."""
+    least, greatest = np.float64(1e30).view(np.int64), np.int64(0)
+    for i in range(len(values)):
+        bits = np.float64(values[i]).view(np.int64)
+        least = bits if bits < least else least
+        greatest = bits if bits > greatest else greatest
+    return np.int64(least).view(np.float64), np.int64(greatest).view(np.float64)
+
+
+@step
 def sum_of_squares(samples: Samples, start: int, stop: int) -> float:
     total = np.float32(0)
     for i in span(start, stop):

@@ -102,5 +102,5 @@ def _fit(pure: Samples, carrier: Samples, first: int, last: int) -> complex:
         cs += cos[i] * sin[i]
     cc = sum_of_squares(cos, first, last)
     ss = last - first - cc
-    scale = 1 / max(cc * ss - cs * cs, 1e-6)
+    scale = 1 / max(cc * ss - np.float64(cs * cs), 1e-6)
     return complex(scale * (vc * ss - vs * cs), scale * (vc * cs - vs * cc))

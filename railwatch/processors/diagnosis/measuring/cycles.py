@@ -196,7 +196,8 @@ def _cut(x: Samples, edges: Values, carrier: Samples) -> Cycles:
     return Cycles(edges, carrier, squares, phasors, levels)
 
 
-_SINE = np.float32([3.14159264, -5.16771008, 2.55007738, -0.59829041, 0.07765591])  # sin(πu) / u
+# sin(πu) / u
+_SINE = np.array([3.14159264, -5.16771008, 2.55007738, -0.59829041, 0.07765591], np.float32)
 
 
 @step

@@ -83,12 +83,8 @@ def _phase_swing(cycles: Cycles, c: int, used: Flags, per_sample: float) -> floa
             gained = (np.pi + angle(phasors[c, k + 1] * phasors[c, k].conjugate())) * hop / length
             phase = 2 * np.pi * per_sample * edges[k + 1]
             turn = complex(np.cos(phase), np.sin(phase))
-            total, turns, mean, count = (
-                total + gained * turn,
-                turns + turn,
-                mean + gained,
-                count + 1,
-            )
+            total, turns = total + gained * turn, turns + turn
+            mean, count = mean + gained, count + 1
     half_step = np.pi * per_sample * hop
     gain = np.sin(half_step) * np.sin(2 * half_step) / (2 * half_step)
     return magnitude(total - turns * (mean / count)) / count / gain

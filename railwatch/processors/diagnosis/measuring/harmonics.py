@@ -56,36 +56,12 @@ def distortion(
 ) -> Distortion:
     """Fills `rest` with `v` less its fundamental, and `bins` with each sample's phase."""
     edges = cycles.edges
-    turns, cos, sin = cycles.carrier[TURNS], cycles.carrier[COS], cycles.carrier[SIN]
     whole = (len(edges) - 1) // 2
     gains, powers = np.empty(whole + 1), np.empty(whole + 1)
-    for j in range(whole + 1):
-        first, last = _bounds(edges, j, len(v))
-        phasor = _undisturbed(cycles.phasors, c, j)
-        a, b, power = np.float32(phasor.real), np.float32(phasor.imag), np.float32(0)
-        shift = np.float32((angle(phasor) / (2 * np.pi) + 1) * _BINS + 0.5)
-        for i in span(first, last):
-            left = v[i] - a * cos[i] + b * sin[i]
-            rest[i] = left
-            power += left * left
-            bins[i] = np.int32(turns[i] * np.float32(_BINS) + shift)
-        gains[j], powers[j] = magnitude(phasor), power / max(last - first, 1)
-
+    _remove_fundamental(v, cycles, c, rest, bins, gains, powers)
     weights = _weights(gains, powers, cycles.levels[c], dead, thd_limit)
     fold = np.empty(_BINS, np.float32)
-    for place in range(_BINS):
-        fold[place] = 0
-    count = weighted = squared = energy = 0.0
-    for j in range(whole):
-        if weights[j]:
-            first, last = _bounds(edges, j, len(v))
-            weight = np.float32(weights[j])
-            for i in span(first, last):
-                fold[bins[i]] += weight * rest[i]
-            count += last - first
-            weighted += (last - first) * weights[j]
-            squared += (last - first) * weights[j] ** 2
-            energy += (last - first) * powers[j]
+    count, weighted, squared, energy = _fold(rest, bins, edges, weights, powers, fold)
 
     highest = highest_order(edges[-1] / (len(edges) - 1) * 2)
     orders = _spectrum(fold, highest, 2 / max(squared, 1e-30))
@@ -99,6 +75,57 @@ def distortion(
     total -= 4 * (highest - 1) * variance / squared  # the share of the noise in these bins
     thd = np.sqrt(max(total, 0.0))
     return Distortion(orders, thd, offset, np.sqrt(variance), weighted / count, gains)
+
+
+@step
+def _remove_fundamental(
+    v: Samples,
+    cycles: Cycles,
+    c: int,
+    rest: Samples,
+    bins: NDArray[np.uint8],
+    gains: Values,
+    powers: Values,
+) -> None:
+    """Also fills in each whole cycle's fundamental, and the mean square of its `rest`."""
+    turns, cos, sin = cycles.carrier[TURNS], cycles.carrier[COS], cycles.carrier[SIN]
+    for j in range(len(gains)):
+        first, last = _bounds(cycles.edges, j, len(v))
+        phasor = _undisturbed(cycles.phasors, c, j)
+        a, b, power = np.float32(phasor.real), np.float32(phasor.imag), np.float32(0)
+        shift = np.float32((angle(phasor) / (2 * np.pi) + 1) * _BINS + 0.5)
+        for i in span(first, last):
+            left = v[i] - a * cos[i] + b * sin[i]
+            rest[i] = left
+            power += left * left
+            bins[i] = np.int32(turns[i] * np.float32(_BINS) + shift)
+        gains[j], powers[j] = magnitude(phasor), power / max(last - first, 1)
+
+
+@step
+def _fold(
+    rest: Samples,
+    bins: NDArray[np.uint8],
+    edges: Values,
+    weights: Values,
+    powers: Values,
+    fold: Samples,
+) -> tuple[float, float, float, float]:
+    """Over the samples folded: their number, and their summed weights, weights² and squares."""
+    for place in range(_BINS):
+        fold[place] = 0
+    count = weighted = squared = energy = 0.0
+    for j in range(len(weights)):
+        if weights[j]:
+            first, last = _bounds(edges, j, len(rest))
+            weight = np.float32(weights[j])
+            for i in span(first, last):
+                fold[bins[i]] += weight * rest[i]
+            count += last - first
+            weighted += (last - first) * weights[j]
+            squared += (last - first) * weights[j] ** 2
+            energy += (last - first) * powers[j]
+    return count, weighted, squared, energy
 
 
 @step

@@ -61,7 +61,7 @@ def _rests_on(v: Samples, rail: float) -> bool:
     for i in range(len(v)):
         at = np.int32(at + (v[i] == exact))
         close = np.int32(close + (v[i] * exact > near))
-    return at > 0.085 * len(v) and close - at < at / 3
+    return bool(at > 0.085 * len(v) and close - at < at / 3)
 
 
 @step

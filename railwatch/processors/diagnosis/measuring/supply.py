@@ -4,7 +4,7 @@ import numpy as np
 
 from railwatch.processors.compiled import step
 from railwatch.processors.diagnosis.measuring import layout as at
-from railwatch.processors.diagnosis.measuring.arrays import Flags, Samples, Values, median
+from railwatch.processors.diagnosis.measuring.arrays import Flags, Samples, Values, bounds, median
 from railwatch.processors.diagnosis.measuring.cycles import Cycles, Frequency, frequency
 from railwatch.processors.diagnosis.measuring.envelope import (
     edge_level,
@@ -19,6 +19,7 @@ from railwatch.processors.diagnosis.measuring.unbalance import unbalance
 # A sag or swell up to this many times its limit may be the side effect of a steady fault.
 _SLIGHT = 1.45
 _PHASE_JUMP = 0.2  # radians
+_LEAST_STEADY = 6  # overlapping cycles
 
 
 @step
@@ -46,6 +47,13 @@ def measure_supply(
     in_range = sizes[at.SAG] < 1 and sizes[at.SWELL] < 1 and sizes[at.INTERRUPTION] < 1
     crosses = max(sizes[at.SAG], sizes[at.SWELL]) >= 1
 
+    supplied = 0
+    for k in range(count):
+        supplied += not skip[k]
+    if supplied < min(_LEAST_STEADY, count // 4):  # a sliver beside an outage holds nothing steady
+        sizes[at.HARMONICS], readings[at.THD_PCT] = 0.0, -1.0
+        return at.MEASURED
+
     disturbed, any_disturbed = np.empty(count + 1, np.bool_), False
     for k in range(count + 1):
         disturbed[k] = False
@@ -62,7 +70,7 @@ def measure_supply(
 
     depth, steady = 0.0, abs(found.worst - found.mean) < 0.008
     for c in range(channels):
-        if depth < 1.3 * limits.fluctuation and _highest(rms, c) > 2 * limits.dead:
+        if depth < 1.3 * limits.fluctuation and bounds(rms[c])[1] > 2 * limits.dead:
             own = fluctuation(rms[c], cycles, c, rate_hz, limits.fluctuation, in_range, steady)
             depth = max(depth, own)
     sizes[at.FLUCTUATION], places[at.FLUCTUATION] = depth / limits.fluctuation, edges[count // 2]
@@ -122,14 +130,6 @@ def _interruption(
 def _excuse(sizes: Values, fault: int, underlying: float) -> None:
     if sizes[fault] < _SLIGHT:
         sizes[fault] = min(sizes[fault], underlying)
-
-
-@step
-def _highest(rms: Values, c: int) -> float:
-    highest = 0.0
-    for k in range(rms.shape[1]):
-        highest = max(highest, rms[c, k])
-    return highest
 
 
 @step

@@ -9,7 +9,13 @@ from numpy.typing import NDArray
 from railwatch.processors.compiled import kernel, step
 from railwatch.processors.diagnosis import wavelet_packet
 from railwatch.processors.diagnosis.measuring import layout as at
-from railwatch.processors.diagnosis.measuring.arrays import Samples, Values, peak, sum_of_squares
+from railwatch.processors.diagnosis.measuring.arrays import (
+    Samples,
+    Values,
+    bounds,
+    peak,
+    sum_of_squares,
+)
 from railwatch.processors.diagnosis.measuring.cycles import Cycles, lock
 from railwatch.processors.diagnosis.measuring.envelope import edge_is_live, envelope
 from railwatch.processors.diagnosis.measuring.layout import Limits, Measurements
@@ -35,7 +41,7 @@ def measure(
     channels, samples = windows.shape[1:]
     scratch = np.empty((channels + 5, samples), np.float32)
     _compiled(
-        np.require(windows, np.float32, "CWA"),  # any other layout would be compiled anew
+        np.require(windows, np.float32, ["C", "W", "A"]),  # any other layout would be compiled anew
         float(rate_hz),
         float(nominal_v),
         float(nominal_hz),
@@ -100,10 +106,7 @@ def _measure(
             )
             state = max(state, own)
         rms = envelope(cycles, excess)
-        lowest, highest = 1e30, 0.0
-        for c in range(channels):
-            for k in range(rms.shape[1]):
-                lowest, highest = min(lowest, rms[c, k]), max(highest, rms[c, k])
+        lowest, highest = bounds(rms.ravel())
         readings[at.RMS_MIN_PU], readings[at.RMS_MAX_PU] = lowest, highest
         if highest < limits.dead and not edge_is_live(x, limits.dead, per_ms):
             state = at.OFF
@@ -143,24 +146,28 @@ def _per_unit(window: Samples, nominal_peak_v: float, x: Samples) -> tuple[float
 
 @step
 def _bands(x: Samples, packet: Samples, found: Values) -> None:
-    """Mean square and peakiness leave out the ends, where the transform wraps around."""
     total = 0.0
     for c in range(len(x)):
-        coefficients = decompose(x[c], 3, packet)
-        width = coefficients.shape[1]
-        first, last = min(4, width // 3), width - min(4, width // 3)
-        for band in range(8):
-            row = coefficients[band]
-            inner = sum_of_squares(row, first, last)
-            whole = inner + sum_of_squares(row, 0, first) + sum_of_squares(row, last, width)
-            found[0, band] += whole
-            total += whole
-            square = inner / (last - first)
-            found[1, band] += square / (4 * len(x))
-            crest = peak(row, first, last) / np.sqrt(square + 1e-6)
-            found[2, band] = max(found[2, band], crest)
+        total += _add_bands(decompose(x[c], 3, packet), len(x), found)
     for band in range(8):
         found[0, band] /= max(total, 1e-300)
+
+
+@step
+def _add_bands(coefficients: Samples, channels: int, found: Values) -> float:
+    """Mean square and peakiness leave out the ends, where the transform wraps around."""
+    width, total = coefficients.shape[1], 0.0
+    first, last = min(4, width // 3), width - min(4, width // 3)
+    for band in range(8):
+        row = coefficients[band]
+        inner = sum_of_squares(row, first, last)
+        whole = inner + sum_of_squares(row, 0, first) + sum_of_squares(row, last, width)
+        found[0, band] += whole
+        total += whole
+        square = inner / (last - first)
+        found[1, band] += square / (4 * channels)
+        found[2, band] = max(found[2, band], peak(row, first, last) / np.sqrt(square + 1e-6))
+    return total
 
 
 @step
