@@ -1,11 +1,13 @@
 """Loads settings: a TOML file, overridden by RAILWATCH_SECTION__KEY variables."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from railwatch.schemas.errors import RailwatchError
@@ -13,6 +15,7 @@ from railwatch.schemas.settings import Settings
 
 CONFIG_VARIABLE = "RAILWATCH_CONFIG"
 DEFAULT_FILE = Path("railwatch.toml")
+_PATH_KEYS = ("model", "profile", "ca_file", "cert_file", "key_file")
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -37,13 +40,15 @@ def validated(model: type[Model], values: dict[str, Any], origin: str) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        faults = [
-            ".".join(map(str, fault["loc"]))
-            + ": "
-            + ("unknown key" if fault["type"] == "extra_forbidden" else fault["msg"])
-            for fault in error.errors()
-        ]
-        raise RailwatchError(f"{origin}: {'; '.join(faults)}") from None
+        raise RailwatchError(f"{origin}: {'; '.join(map(_worded, error.errors()))}") from None
+
+
+def _worded(fault: ErrorDetails) -> str:
+    key, cause = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "extra_forbidden":
+        is_lower = str(fault["loc"][-1]).islower()
+        cause = "unknown key" if is_lower else "unknown key (keys are in lower case)"
+    return f"{key}: {cause}" if key else cause
 
 
 def load_settings(path: Path | None = None) -> Settings:
@@ -52,7 +57,11 @@ def load_settings(path: Path | None = None) -> Settings:
         path = Path(named)
     if path is None and DEFAULT_FILE.exists():
         path = DEFAULT_FILE
-    values = read_toml(path) if path else {}
+    values = _anchored(read_toml(path), path.parent) if path else {}
+    for name in os.environ:
+        section = re.match(r"RAILWATCH_([A-Z]+)__", name, re.IGNORECASE)
+        if section and section[1].lower() not in Settings.model_fields:
+            raise RailwatchError(f"environment: {name}: unknown section")
     source = EnvSettingsSource(_Environment, env_prefix="RAILWATCH_", env_nested_delimiter="__")
     try:
         overrides = source()
@@ -60,6 +69,19 @@ def load_settings(path: Path | None = None) -> Settings:
         raise RailwatchError(f"environment: {error}") from None
     origin = " or ".join([str(path)] * bool(path) + ["environment"] * bool(overrides))
     return validated(Settings, _merged(values, overrides), origin)
+
+
+def _anchored(value: Any, folder: Path, key: str = "") -> Any:
+    """Paths start at the file's folder, so that it means the same wherever a command is run."""
+    if key in _PATH_KEYS and isinstance(value, str):
+        return folder / os.path.expanduser(value)  # noqa: PTH111, as Path raises for an unknown user
+    if isinstance(value, dict) and key != "actions":
+        return {name: _anchored(item, folder, name) for name, item in value.items()}
+    return (
+        [_anchored(item, folder) for item in value]
+        if key == "rules" and isinstance(value, list)
+        else value
+    )
 
 
 def _merged(base: Any, overrides: Any) -> Any:

@@ -29,7 +29,8 @@ _SIZE = {"max.message.bytes": str(MAX_SNAPSHOT_BYTES)}
 _CONFIGS: dict[Shelf, dict[str, str]] = {
     # Only closed segments are compacted, so they must close often.
     "snapshots": _SIZE | {"cleanup.policy": "compact", "segment.ms": "600000"},
-    "history": _SIZE,
+    # It should outlast the inputs, whose retention a worker may not be permitted to look up.
+    "history": _SIZE | {"retention.ms": str(366 * 86_400_000), "retention.bytes": str(1 << 30)},
 }
 
 

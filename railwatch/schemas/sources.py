@@ -97,9 +97,7 @@ class Source(Section):
     kind: Kind
     topics: tuple[Annotated[str, Field(min_length=1)], ...] = Field(min_length=1)
     format: str = NATIVE  # or json, msgpack, telegraf, or the name of an installed decoder
-    options: dict[str, Any] = Field(
-        default={}, repr=False
-    )  # for an installed decoder; may hold secrets
+    options: dict[str, Any] = Field(default={}, repr=False)  # a decoder's; may hold secrets
     each: FieldPath | None = None
     where: Where = Field(default={})
     vehicle: Text | None = None
