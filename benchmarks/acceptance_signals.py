@@ -106,6 +106,9 @@ def make(rng, faults, rate_hz, nominal_hz, phases, samples):
             low, high = low + slot * cycle_s, high - (1 - slot) * cycle_s
         shortest = (2 if name == "interruption" else 1.5) * cycle_s
         duration = size(f"{name}_s", shortest, max(0.6 * (high - low), shortest))
+        if len(faults) == 1 and rng.random() < 0.3:  # one that lasts, and could hide a second fault
+            spared_s = cycle_s if name == "interruption" else 0
+            duration = min(rng.uniform(0.6, 1.3) * length_s, length_s - spared_s)
         start = details[f"{name}_at"] = place(duration, low, high)
         away = np.maximum(start - t, t - start - duration)
         edge_s = details["edge_s"] = rng.choice([1e-6, 1e-6, 0.001, 0.004, 0.012])

@@ -9,9 +9,9 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from scipy.io import wavfile
 
 from benchmarks.acceptance_signals import FAULTS, cases
+from railwatch import diagnose, read_recording
 from railwatch.connectors.diagnosers import load_builtin
 from railwatch.schemas.diagnosis_settings import UnitSettings
 
@@ -23,12 +23,13 @@ def diagnoser(nominal_hz):
 
 def score(seed, fault_count, count, seconds):
     """Windows with exactly the right faults, by the product and by each half of it alone."""
-    right, errors = Counter(), Counter()
+    right, errors, doubted = Counter(), Counter(), Counter()
     for case in cases(seed, fault_count, count, seconds):
         model, windows = diagnoser(case.nominal_hz), case.volts[None]
         (verdict,) = model.diagnose(windows, case.rate_hz)
         said = set(verdict.faults) or {verdict.label} - {"normal"}
         right["product"] += said == case.faults
+        doubted[said == case.faults] += verdict.confidence < 0.9
         errors.update([f"+{name}" for name in said - case.faults])
         errors.update([f"-{name}" for name in case.faults - said])
         measured, outputs = model.examine(windows, case.rate_hz)
@@ -37,6 +38,7 @@ def score(seed, fault_count, count, seconds):
     shares = ", ".join(f"{name} {100 * hits / count:.3f}%" for name, hits in right.items())
     length = "1 s" if seconds else "five cycles to 0.6 s"
     print(f"{fault_count} faults, {length}: {count - right['product']} of {count} wrong; {shares}")
+    print(f"    confidence under 0.9: {doubted[False]} wrong and {doubted[True]} right verdicts")
     print("   ", ", ".join(f"{name} {n}" for name, n in errors.most_common()), flush=True)
 
 
@@ -65,10 +67,9 @@ def steady_errors(seed, count):
 
 
 def recorded(path):
-    rate_hz, samples = wavfile.read(path)
-    seconds = len(samples) // rate_hz
-    windows = samples[: seconds * rate_hz].reshape(seconds, rate_hz, -1).transpose(0, 2, 1)
-    return diagnoser(50.0).diagnose(windows, rate_hz)
+    """The verdicts of `railwatch diagnose`."""
+    recording = read_recording(path)
+    return [window.verdict for window in diagnose(recording.samples, recording.sample_rate_hz)]
 
 
 def main():

@@ -74,7 +74,9 @@ def diagnose(windows):
     firm = past & ((sizes >= _DROP_BELOW) | (outputs > 0.1))
     present = np.where(firm.any(1, keepdims=True), firm, past)
     present |= (sizes >= _ADD_FROM) & (outputs > 0.9)
-    confidences = np.where(present, outputs, 1 - outputs).min(1)
+    margins = 2 * (sizes - 1)
+    support = np.where(present, np.maximum(outputs, margins), np.maximum(1 - outputs, -margins))
+    confidences = np.minimum(support.min(1), 1)
 
     verdicts = []
     codes = (present @ (1 << np.arange(9))).tolist()

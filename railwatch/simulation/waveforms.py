@@ -48,6 +48,7 @@ class _Supply:
         self.thd = rng.uniform(0, 0.05)
         self.negative = rng.uniform(0, 0.01)
         self.taken = np.zeros(count, bool)
+        self.lasting = False  # whether a change of level fills most or all of the window
 
     def stretch(self, least_s: float, most_s: float) -> Floats:
         """1 during an event and 0 elsewhere, with soft edges, if possible clear of other events."""
@@ -56,7 +57,7 @@ class _Supply:
             slack_s = max(self.times_s[-1] - length_s, 0)
             start_s = np.clip(self.rng.uniform(-0.1, 1.1), 0, 1) * slack_s
             inside_s = np.minimum(self.times_s - start_s, start_s + length_s - self.times_s)
-            edge_s = 10 ** self.rng.uniform(-5, -2.7)
+            edge_s = 10 ** self.rng.uniform(-5, -1.5 if self.lasting else -2.7)
             weight = 0.5 + 0.5 * np.tanh(inside_s / edge_s + 2)
             if not self.taken[weight > 0.1].any():
                 break
@@ -94,7 +95,11 @@ class _Supply:
 
 
 def _level(supply: _Supply, level: float, cycles: float, shares: Floats | float) -> Floats:
-    weight = supply.stretch(cycles / supply.nominal_hz, 0.45 * supply.times_s[-1]) * shares
+    window_s = supply.times_s[-1]
+    least_s, most_s = cycles / supply.nominal_hz, 0.45 * window_s
+    if supply.lasting:  # an outage that filled the window would be `off`
+        least_s, most_s = most_s, (1.3 if level > _LIMITS.interruption_pu else 0.995) * window_s
+    weight = supply.stretch(least_s, most_s) * shares
     supply.amplitude *= 1 + (level - 1) * weight
     supply.drift *= 1 - np.atleast_2d(weight).max(axis=0)
     return weight
@@ -178,6 +183,10 @@ def labelled_window(rng: np.random.Generator) -> LabelledWindow:
     supply, faults = _Supply(rng), []
     possible = [name for name in FAULTS if name != "unbalance" or supply.phases == 3]
     chosen = rng.choice(possible, rng.choice(4, p=[0.15, 0.45, 0.33, 0.07]), replace=False)
+    # A lasting change of level would hide any fault but those of the whole wave.
+    hidden = set(chosen) - {"harmonics", "frequency_variation"}
+    if len(hidden) == 1 and hidden <= {"interruption", "sag", "swell"}:
+        supply.lasting = rng.random() < (0.5 if len(chosen) == 1 else 0.2)
     for name in (name for name in FAULTS if name in chosen):
         harmless = name != "interruption" and rng.random() < 0.2
         size = rng.uniform(0.4, 0.98) if harmless else 1.02 * 6 ** rng.random()

@@ -26,7 +26,9 @@ def phase_channels(channels: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[
         return tuple(channels.index(name) for name in wanted)
 
     voltages = tuple(i for i, name in enumerate(channels) if _VOLTAGE.search(name))
-    others = tuple(i for i, name in enumerate(channels) if not _CURRENT.search(name))
+    others = tuple(
+        i for i, name in enumerate(channels) if i in voltages or not _CURRENT.search(name)
+    )
     if len(channels) in (1, 3) and len(others) in (0, len(channels)):
         return tuple(range(len(channels)))
     if 1 <= len(voltages) <= 3:

@@ -13,6 +13,8 @@ from railwatch.processors.diagnosis.measuring.arrays import (
 )
 from railwatch.processors.diagnosis.measuring.cycles import COS, SIN, Cycles
 
+_HALF_CYCLE_DOUBT = 1.5  # an offset or a phase jump can shrink the rms of a half cycle this much
+
 
 @step
 def envelope(cycles: Cycles, excess: Values) -> Values:
@@ -79,13 +81,13 @@ def strongest_phase(rms: Values, cycles: Cycles) -> Values:
         for c in range(len(rms)):
             whole = max(whole, rms[c, k])
             early, late = max(early, cycles.squares[c, k]), max(late, cycles.squares[c, k + 1])
-        levels[k] = min(whole, 1.5 * np.sqrt(min(early, late)))
+        levels[k] = min(whole, _HALF_CYCLE_DOUBT * np.sqrt(min(early, late)))
     return levels
 
 
 @step
 def edge_level(x: Samples, cycles: Cycles, at_end: bool, dead: float, per_ms: float) -> float:
-    """The rms of a silence that the window's edge cuts too short for a cycle to show, else 1."""
+    """The level at the window's edge, which may cut a silence too short for a cycle to show."""
     channels, samples = x.shape
     k = cycles.phasors.shape[1] - 1 if at_end else 0
     count, found, expected = 0, 0.0, 0.0
@@ -103,7 +105,11 @@ def edge_level(x: Samples, cycles: Cycles, at_end: bool, dead: float, per_ms: fl
     least = 2 if channels == 3 else 3.5 * per_ms
     if count >= least and expected > count * (2.5 * dead) ** 2:
         return min(np.sqrt(found / count), 0.7 * dead)
-    return 1.0
+    half, energy = int(cycles.edges[k + 1] - cycles.edges[k] + 0.5), 0.0
+    first = samples - half if at_end else 0
+    for c in range(channels):
+        energy = max(energy, sum_of_squares(x[c], first, first + half))
+    return _HALF_CYCLE_DOUBT * np.sqrt(2 * energy / half)
 
 
 @step
