@@ -66,7 +66,7 @@ def check(title: str, fleet: Fleet, models: Models) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--vehicles", type=int, default=300)
-    parser.add_argument("--waveform-vehicles", type=int, default=6)
+    parser.add_argument("--waveform-vehicles", type=int, default=27)
     parser.add_argument("--reading-period", type=float, default=1.0, help="seconds")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()

@@ -77,7 +77,7 @@ def print_assessment(result: FileAssessment, summaries: Sequence[VehicleSummary]
     print(
         f"\n{sum(summary.windows for summary in summaries):,} windows, "
         f"{minute(int(times.min()))} to {minute(int(times.max()))} UTC; "
-        "each level is the vehicle's last."
+        "each level is the vehicle's last, unless it only recovered while parked."
     )
     if len(summaries) > len(shown):
         print(f"These are the worst {len(shown)} of {len(summaries):,}; --json lists them all.")

@@ -1,6 +1,6 @@
 """A vehicle's health, as an entry of a report."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -32,15 +32,15 @@ def health_entries(
 ) -> list[Entry]:
     """Worst first. Only those that a report details have findings."""
     drives = [drive for own in histories.by_vehicle.values() for drive in own.values()]
-    last_ns = max(int(drive.times_ns[-1]) for drive in drives)
-    fleet_time = time_axis(min(int(drive.times_ns[0]) for drive in drives), last_ns)
+    last_ns = _last_ns(drives)
+    fleet_time = _time_axis(drives)
     entries: list[Entry] = []
     for summary in sorted(summaries, key=lambda one: (_priority(one), _rank(one.latest))):
         latest = summary.latest
         own, profile = histories.by_vehicle[latest.vehicle], assessors.profile(latest.vehicle)
         reasons = list(_reasons(summary, profile))
-        if last_ns - latest.time_ns >= DAY_S * NS_PER_S:
-            reasons.append(f"no readings since {minute(latest.time_ns)}")
+        if last_ns - _last_ns(own.values()) >= DAY_S * NS_PER_S:
+            reasons.append(f"no readings since {minute(_last_ns(own.values()))}")
         history = own[_blamed_window(summary).drive]
         sketch = score_sketch(history.times_ns, history.scores, fleet_time)
         findings = [_finding(summary, own, profile)] if len(entries) < MAX_DETAILED else []
@@ -58,6 +58,14 @@ def health_entries(
             )
         )
     return entries
+
+
+def _last_ns(drives: Collection[History]) -> int:
+    return max(int(drive.times_ns[-1]) for drive in drives)
+
+
+def _time_axis(drives: Collection[History]) -> Axis:
+    return time_axis(min(int(drive.times_ns[0]) for drive in drives), _last_ns(drives))
 
 
 def _has_recovered(summary: VehicleSummary) -> bool:
@@ -134,12 +142,11 @@ def _finding(summary: VehicleSummary, drives: Mapping[str, History], profile: Pr
         facts["Drives"] = "; ".join(
             _of_drive(drive, _state(drive.level, drive.score)) for drive in summary.drives
         )
-    facts["As of"] = (
-        f"{minute(latest.time_ns)} UTC, the last of {counted(summary.windows, 'window')}"
-    )
+    facts["As of"] = f"{minute(latest.time_ns)} UTC"
+    if latest.time_ns < drives[latest.drive].times_ns[-1]:
+        facts["As of"] += ", before it was parked"
 
-    first_ns = min(int(history.times_ns[0]) for history in drives.values())
-    time = time_axis(first_ns, max(int(history.times_ns[-1]) for history in drives.values()))
+    time = _time_axis(drives.values())
     scores = score_chart("Health over time", time)
     blamed = _blamed_window(summary).drive
     for number, name in enumerate(sorted(drives, key=lambda name: name == blamed)):

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -30,7 +31,7 @@ def demo(tmp_path_factory):
 
 def test_the_terminal_lists_the_fleet_worst_first(demo):
     report, printed = demo
-    rows = [line for line in printed.splitlines() if line.strip().startswith("T0")]
+    rows = re.split(r"\n +(?=T0)", printed)[1:]
     assert len(rows) == 12
     assert "Repair or replace now" in rows[0]
     for row, priority in zip(rows, [one for one, _ in PLANTED.values()], strict=False):

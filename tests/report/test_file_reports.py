@@ -116,6 +116,19 @@ def test_a_large_fleet_is_listed_whole_and_detailed_worst_first(
     assert page.locator("#overview a[href]").count() == content.MAX_DETAILED
 
 
+def test_cooling_down_overnight_is_no_repair(railwatch, healthy, open_report, tmp_path):
+    states = [{"C43": 220.0}] * 5 + [{"C22": 0.0, "C43": 40.0}] * 5
+    rows = [
+        {"time": START_S + 60 * minute, "vehicle": "A"} | healthy | state
+        for minute, state in enumerate(states)
+    ]
+    pl.DataFrame(rows).write_csv(tmp_path / "t.csv")
+    railwatch("assess", "t.csv", "--report", "r.html")
+    page = open_report(tmp_path / "r.html")
+    assert overview(page)[0][1] == "Act now"
+    assert "before it was parked" in page.locator("#entry1").inner_text()
+
+
 def test_a_vehicle_without_a_score_is_to_be_watched(railwatch, open_report, tmp_path):
     (tmp_path / "t.csv").write_text("time,vehicle,C43\n2026-03-02T08:00:00Z,A,100\n")
     railwatch("assess", "t.csv", "--report", "r.html")

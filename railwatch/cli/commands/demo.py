@@ -19,14 +19,11 @@ def command(
 
     with progress("Diagnosing and assessing a simulated fleet") as advance:
         entries = write_demo_report(report, run_demo(advance))
-    print_table(
-        ["Vehicle", "Priority", "Health", "What to do", "Why"],
-        (
-            (entry.name, entry.priority.text, entry.state, entry.action, "; ".join(entry.reasons))
-            for entry in entries
-        ),
-        "Fleet, worst first",
-    )
+    rows = []
+    for entry in entries:
+        rows.append((entry.name, entry.priority.text, entry.action))
+        rows += [("", "", f"- {reason}") for reason in entry.reasons]
+    print_table(["Vehicle", "Priority", "What to do, and why"], rows, "Fleet, worst first")
     print(SIMULATED)
     print(plain(f"Report: {report.absolute()}"))
     print("\nTo try the commands on files:")
