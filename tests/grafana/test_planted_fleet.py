@@ -27,7 +27,9 @@ WORN, LOST, CUT = "worn", "lost", "cut"  # vehicles with histories that the simu
 
 def histories():
     """A capacitor that loses 0.5% a day, a vehicle last heard five days ago, and a short chunk."""
-    for age_s in range(12 * DAY, 0, -4 * HOUR):
+    # Only later readings close a window, so the last of these visits goes on for a while.
+    last_visit = range(4 * HOUR - MINUTE, 4 * HOUR - 10 * MINUTE, -MINUTE)
+    for age_s in [*range(12 * DAY, 0, -4 * HOUR), *last_visit]:
         yield "readings", WORN, encode_reading(WORN, ago(age_s), {"C13": 88 + age_s / DAY / 2})
     for age_s in range(5 * DAY + 5 * MINUTE, 5 * DAY, -20):
         yield "readings", LOST, encode_reading(LOST, ago(age_s), {"C43": 100.0})
