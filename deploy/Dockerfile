@@ -17,7 +17,7 @@ ENV PATH=/opt/railwatch/bin:$PATH \
 USER 10001:10001
 WORKDIR /var/cache/railwatch
 # Saves each container the compilation, where it runs on the same kind of processor.
-RUN python -c "from railwatch.connectors.diagnosers import UnitSettings, load_diagnoser; load_diagnoser(UnitSettings())"
+RUN python -c "from railwatch.connectors.models import Settings, load_models; load_models(Settings())"
 EXPOSE 6066
 ENTRYPOINT ["railwatch"]
 CMD ["worker"]
