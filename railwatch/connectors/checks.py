@@ -1,38 +1,25 @@
 """Tries everything that a worker needs, and writes nothing."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from functools import partial
-from math import isnan
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
-import msgspec
-import numpy as np
 from kafka import TopicPartition, errors
 
 from railwatch.connectors import kafka
-from railwatch.connectors.dead_letters import excerpt
+from railwatch.connectors.checks_preview import Finding, Preview
 from railwatch.connectors.kafka_history import read_range
 from railwatch.connectors.models import load_models
 from railwatch.connectors.profiles import load_assessors
 from railwatch.connectors.snapshots import Shelf
 from railwatch.connectors.source_mappers import SourceMappers
-from railwatch.processors.decoding import ReadingDecoder, decode_chunks
-from railwatch.processors.mapping import map_records
+from railwatch.processors.mapping.mappers import map_records
 from railwatch.schemas.errors import RailwatchError
 from railwatch.schemas.settings import Settings
-from railwatch.schemas.stream import Chunk, Kind, LocalRecord, Record, Rejected
-from railwatch.schemas.times import format_time
+from railwatch.schemas.stream import Kind
 
 SAMPLED_RECORDS = 300  # a topic's latest, over all its partitions
-
-
-class Finding(msgspec.Struct, frozen=True):
-    subject: str
-    status: Literal["ok", "warning", "failed"]
-    detail: str
-    examples: Sequence[str] = ()
 
 
 Check = Callable[[], Iterator[Finding]]
@@ -138,21 +125,14 @@ def _check_input(
     count = kafka.partition_counts(settings.kafka, [topic])[topic]
     if "READ" not in (kafka.permitted_operations(settings.kafka, topic) or ()):
         raise RailwatchError("Kafka does not permit this client to read it")
-    preview = _Preview(kind, load_assessors(settings.health).codes if kind == "readings" else ())
+    preview = Preview(kind, load_assessors(settings.health).codes if kind == "readings" else ())
     for record in _latest_records(settings, topic, count):
         if mappers is None:
             preview.add_native(record, check_key=count > 1)
-            continue
-        (mapped,) = map_records(mappers.for_topic(topic), topic, [record])
-        if mapped.rejected:
-            preview.add_rejected(record, mapped.rejected)
-        elif mapped.messages:
-            value = mapped.messages[0].value
-            preview.add_native(LocalRecord(record.offset, record.timestamp, None, value), False)
         else:
-            preview.shown["skipped"].append(f"skipped: {excerpt(record.value or b'')}")
+            preview.add_mapped(*map_records(mappers.for_topic(topic), topic, [record]))
     yield preview.finding(topic, f"{kind}, {count} partition{'s' * (count > 1)}", examples)
-    if unknown := sorted(preview.readings.unknown_codes):
+    if unknown := preview.unknown_codes:
         yield Finding(topic, "warning", f"no profile has these codes: {', '.join(unknown)}")
 
 
@@ -171,63 +151,3 @@ def _latest_records(settings: Settings, topic: str, count: int) -> list[Any]:
             for record in batch
         ]
     return sorted(records, key=lambda record: record.timestamp or 0)
-
-
-class _Preview:
-    """A topic's records, each as one line that says what the worker would make of it."""
-
-    def __init__(self, kind: Kind, codes: Sequence[str]) -> None:
-        self.readings = ReadingDecoder(codes)
-        self.shown: dict[str, list[str]] = {"decoded": [], "rejected": [], "skipped": []}
-        self._kind = kind
-        self._causes: Counter[str] = Counter()
-
-    def add_rejected(self, record: Record, rejected: Rejected) -> None:
-        self._causes[rejected.cause] += 1
-        self.shown["rejected"].append(
-            f"rejected, {rejected.cause}: {rejected.detail}: {excerpt(record.value or b'')}"
-        )
-
-    def add_native(self, record: Record, check_key: bool) -> None:
-        if self._kind == "waveforms":
-            chunks, rejected = decode_chunks([record], check_key)
-            lines = [
-                f"{chunk.vehicle} {chunk.unit} {format_time(chunk.time_ns)} {chunk.length} samples "
-                f"at {chunk.sample_rate_hz:g} Hz, rms "
-                + ", ".join(f"{name}={rms:.4g}" for name, rms in _channel_rms(chunk))
-                for chunk in chunks
-            ]
-        else:
-            rows, rejected = self.readings.decode([record], check_key)
-            lines = [
-                " ".join(
-                    [vehicle, *[drive] * bool(drive), format_time(int(time_ns))]
-                    + [f"{c}={v:g}" for c, v in zip(rows.codes, row, strict=True) if not isnan(v)]
-                )
-                for vehicle, drive, time_ns, row in zip(
-                    rows.vehicles, rows.drives, rows.times_ns, rows.values, strict=True
-                )
-            ]
-        self.shown["decoded"] += lines
-        for rejection in rejected:
-            self.add_rejected(record, rejection)
-
-    def finding(self, topic: str, about: str, examples: int) -> Finding:
-        decoded, rejected, skipped = map(len, self.shown.values())
-        total = decoded + rejected + skipped
-        if not total:
-            return Finding(topic, "warning", f"{about}; no records to try")
-        detail = f"{about}; of the last {total} records {decoded} decode"
-        detail += f", {skipped} hold no {self._kind}" * bool(skipped)
-        detail += "".join(f", {n} rejected as {cause}" for cause, n in self._causes.most_common())
-        kinds = ["decoded", "rejected"] if decoded else ["rejected", "skipped"]
-        lines = [line for name in kinds for line in self.shown[name][::-1][:examples]]
-        if decoded <= rejected:
-            return Finding(topic, "failed", detail, lines)
-        return Finding(topic, "warning" if rejected else "ok", detail, lines)
-
-
-def _channel_rms(chunk: Chunk) -> Iterator[tuple[str, float]]:
-    for row, name in enumerate(chunk.channels):
-        samples = np.frombuffer(chunk.data[row], "<i2" if chunk.scales else "<f4").astype(float)
-        yield name, np.sqrt(np.mean(samples**2)) * (abs(chunk.scales[row]) if chunk.scales else 1)

@@ -5,7 +5,7 @@ else is in a header. Its key is the origin's position, however often the record 
 """
 
 import heapq
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
@@ -27,6 +27,8 @@ ORIGIN_HEADER = "railwatch.origin"  # on a forwarded message: topic/partition/of
 MAX_VALUE_BYTES = 1_000_000
 MAX_KEY_BYTES = 1024
 EXCERPT_BYTES = 240
+# A record is rejected again only by the replay after a restart, so its letters lie close together.
+REMEMBERED_LETTERS = 200_000
 
 
 class Rejection(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -88,17 +90,18 @@ def send_dead_letter(
 def read_dead_letters(settings: Settings, since_ms: int = 0) -> Iterator[DeadLetter]:
     """Each record rejected from `since_ms` until now, once. Others' records are passed over."""
     decode = msgspec.json.Decoder(Rejection).decode
-    seen: dict[tuple[str, int], set[tuple[int, int | None]]] = defaultdict(set)
+    seen: OrderedDict[object, None] = OrderedDict()
     for record in _records(settings, since_ms):
         try:
             rejection = decode(dict(record.headers).get(HEADER) or b"")
         except (ValueError, RecursionError):
             continue
         # The stamp tells apart the records of a topic that was deleted and made again.
-        identity = rejection.offset, rejection.timestamp_ms
-        known = seen[rejection.topic, rejection.partition]
-        if identity not in known:
-            known.add(identity)
+        identity = rejection.topic, rejection.partition, rejection.offset, rejection.timestamp_ms
+        if identity not in seen:
+            seen[identity] = None
+            if len(seen) > REMEMBERED_LETTERS:
+                seen.popitem(last=False)
             yield DeadLetter(rejection, record.value or b"", record.timestamp)
 
 

@@ -9,23 +9,22 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
 
-from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition, errors
+from kafka import KafkaConsumer, TopicPartition, errors
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from railwatch.connectors import kafka
-from railwatch.connectors.dead_letters import ORIGIN_HEADER, position, send_dead_letter
 from railwatch.connectors.forwarder_reader import MergedReader
+from railwatch.connectors.forwarder_writer import TRANSACTION_S, Round, RoundWriter
 from railwatch.connectors.kafka_probe import KafkaUnreachable
 from railwatch.connectors.kafka_records import use_compiled_parser
 from railwatch.connectors.source_mappers import DecoderUnavailable, SourceMappers
-from railwatch.processors.mapping import Mapped
-from railwatch.processors.mapping_merge import in_vehicle_order
+from railwatch.processors.mapping.mapped import MAX_FORWARDED_BYTES
 from railwatch.schemas.settings import Settings
 from railwatch.schemas.stream import Kind
 
@@ -34,10 +33,8 @@ log = logging.getLogger(__name__)
 ROUND_S = 0.2  # live, a round's records wait this long at most
 DISCOVERY_S = 10.0
 RETRY_S = 2.0
-TRANSACTION_S = 30.0
 # Kafka forgets an offset a week after its last commit, and an idle topic would be read again.
 RECOMMIT_S = 3600.0
-MAX_STAMP_AHEAD_MS = 55 * 60 * 1000  # a broker refuses a stamp an hour ahead of its clock
 SKIPPED_BEFORE_WARNING = 1000
 MIN_RETENTION_MS = 7 * 24 * 3600 * 1000
 
@@ -75,6 +72,7 @@ def keyed_topic_configs(settings: Settings, kind: Kind) -> dict[str, str]:
                     retentions_ms.append(int(configs["retention.ms"]["value"]))
     return {
         "cleanup.policy": "delete",
+        "max.message.bytes": str(2 * MAX_FORWARDED_BYTES),
         "message.timestamp.type": "CreateTime",
         "retention.ms": str(-1 if min(retentions_ms) < 0 else max(retentions_ms)),
     }
@@ -131,17 +129,9 @@ class Forwarder:
             while not (partitions := self._discover(consumer, stop)):
                 if stop.wait(DISCOVERY_S):
                     return
-            producer = kafka.producer(
-                self._settings.kafka,
-                transactional_id=self._name,
-                transaction_timeout_ms=int(2 * TRANSACTION_S * 1000),
-                linger_ms=50,
-                max_block_ms=int(TRANSACTION_S * 1000),
-                metrics_enabled=False,
-            )
-            clients.callback(_abandon, producer)
-            # First settle the last forwarder's transaction: only then are its offsets final.
-            _patiently(producer.init_transactions, stop)
+            writer = RoundWriter(self._settings, self._keyed_topic, self._name)
+            clients.callback(writer.close)
+            _patiently(writer.take_over, stop)
             reader = MergedReader(consumer, partitions, self._mappers)
 
             discovered_s = committed_s = time.monotonic()
@@ -155,7 +145,7 @@ class Forwarder:
                 if taken or began_s - committed_s > RECOMMIT_S:
                     committed_s = began_s
                     offsets = reader.offsets()
-                    _patiently(partial(self._commit, producer, taken, offsets), stop)
+                    _patiently(partial(writer.commit, taken, offsets), stop)
                     self._count(taken)
                 self.lag = max(reader.lag - len(taken), 0)
                 if not self.lag:
@@ -175,43 +165,7 @@ class Forwarder:
             for number in consumer.partitions_for_topic(topic)
         )
 
-    def _commit(
-        self,
-        producer: KafkaProducer,
-        taken: Sequence[tuple[TopicPartition, Mapped]],
-        offsets: dict[TopicPartition, int],
-    ) -> None:
-        producer.begin_transaction()
-        latest_ms = int(time.time() * 1000) + MAX_STAMP_AHEAD_MS
-        messages = [(m, (part, mapped.record)) for part, mapped in taken for m in mapped.messages]
-        sent = [
-            producer.send(
-                self._keyed_topic,
-                key=message.vehicle.encode(),
-                value=message.value,
-                headers=[(ORIGIN_HEADER, position(part.topic, part.partition, record.offset))],
-                timestamp_ms=min(record.timestamp, latest_ms)
-                if (record.timestamp or 0) > 0
-                else None,
-            )
-            for message, (part, record) in in_vehicle_order(messages)
-        ]
-        sent += [
-            send_dead_letter(
-                producer, self._settings, topic, number, mapped.record, mapped.rejected
-            )
-            for (topic, number), mapped in taken
-            if mapped.rejected
-        ]
-        producer.flush(TRANSACTION_S)
-        for future in sent:
-            if not future.succeeded():
-                future.get(TRANSACTION_S)
-        positions = {part: OffsetAndMetadata(offset, "", -1) for part, offset in offsets.items()}
-        producer.send_offsets_to_transaction(positions, self._name)
-        producer.commit_transaction()
-
-    def _count(self, taken: Sequence[tuple[TopicPartition, Mapped]]) -> None:
+    def _count(self, taken: Round) -> None:
         for (topic, _), mapped in taken:
             if mapped.rejected:
                 self.rejected += 1
@@ -249,9 +203,3 @@ def _patiently(call: Callable[[], Any], stop: threading.Event) -> Any:
         if stopping:
             break
     raise errors.KafkaTimeoutError("Kafka did not answer in time")
-
-
-def _abandon(producer: KafkaProducer) -> None:
-    # A transaction that is still open is aborted by the next forwarder, or by the broker's timeout.
-    with suppress(errors.KafkaError):
-        producer.close(timeout=0)

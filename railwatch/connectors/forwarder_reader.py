@@ -9,8 +9,9 @@ from kafka import KafkaConsumer, TopicPartition
 from kafka.errors import KafkaTimeoutError, OffsetOutOfRangeError
 
 from railwatch.connectors.source_mappers import SourceMappers
-from railwatch.processors.mapping import Mapped, map_records
-from railwatch.processors.mapping_merge import Merger
+from railwatch.processors.mapping.mapped import Mapped
+from railwatch.processors.mapping.mappers import map_records
+from railwatch.processors.mapping.merge import Merger
 
 log = logging.getLogger(__name__)
 

@@ -1,14 +1,14 @@
 """Which topics the `[[sources]]` of one kind read, and with which mappers."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from importlib.metadata import entry_points
 from typing import Any, get_args
 
 from railwatch.connectors.profiles import load_assessors
 from railwatch.connectors.snapshots import Shelf
-from railwatch.processors.mapping import Mapper, make_mapper
-from railwatch.processors.mapping_formats import PARSERS, Parser
+from railwatch.processors.mapping.formats import PARSERS, Parser
+from railwatch.processors.mapping.mappers import Mapper, make_mapper
 from railwatch.schemas.errors import RailwatchError
 from railwatch.schemas.message_limits import Refusal
 from railwatch.schemas.settings import Settings
@@ -23,10 +23,12 @@ class DecoderUnavailable(RailwatchError):
 
 
 class SourceMappers:
-    def __init__(self, settings: Settings, kind: Kind) -> None:
+    def __init__(self, settings: Settings, kind: Kind, codes: Sequence[str] | None = None) -> None:
+        """Without `codes`, the indexes that readings keep are those of the profiles."""
         self._settings = settings
         self._native_topic = settings.native_topic(kind)
-        codes = load_assessors(settings.health).codes if kind == "readings" else ()
+        if codes is None:
+            codes = load_assessors(settings.health).codes if kind == "readings" else ()
         self._native = make_mapper(Source(kind=kind, topics=("*",)), codes)
         self._sources: list[tuple[Source, Mapper]] = []
         for number, source in enumerate(settings.sources):
@@ -34,7 +36,11 @@ class SourceMappers:
                 continue
             where = f"sources.{number}"
             if unknown := sorted(set(source.values) - set(codes)):
-                raise RailwatchError(f"{where}.values: no profile has the index {unknown[0]}")
+                raise RailwatchError(
+                    f"{where}.values: no profile has the index {unknown[0]}: correct it, or have "
+                    "`railwatch limits --from -7d -o FILE` propose a profile, and name that in "
+                    "[health]"
+                )
             if own := self._written_topics().intersection(source.topics):
                 raise RailwatchError(f"{where}.topics: railwatch itself writes to {min(own)}")
             built_in = source.format == NATIVE or source.format in PARSERS

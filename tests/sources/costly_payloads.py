@@ -5,7 +5,7 @@ import resource
 from pathlib import Path
 
 from railwatch.processors.decoding import ReadingDecoder, decode_chunks
-from railwatch.processors.mapping import make_mapper, map_records
+from railwatch.processors.mapping.mappers import make_mapper, map_records
 from railwatch.schemas.message_limits import MAX_MESSAGE_BYTES
 from railwatch.schemas.sources import Source
 from tests.sources.samples import CODES, START_NS, as_bytes, reading, records, waveform

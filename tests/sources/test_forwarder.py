@@ -10,11 +10,12 @@ from collections import defaultdict
 from contextlib import closing
 
 import pytest
-from kafka import TopicPartition
+from kafka import KafkaProducer, TopicPartition
 
 from railwatch.connectors import forwarder, kafka
 from railwatch.connectors.dead_letters import ORIGIN_HEADER, read_dead_letters
 from railwatch.connectors.forwarder import Forwarder, keyed_topic_configs
+from railwatch.connectors.kafka_batches import send_in_batches
 from railwatch.schemas.errors import RailwatchError
 from tests.servers import changed, temporary_settings
 from tests.sources.broker import forwarding, keyed_topic, new_topic, produce, read_all
@@ -130,7 +131,7 @@ def test_a_broker_that_dies_in_mid_transaction_is_ridden_out(own_stack, monkeypa
         topic = settings.kafka.readings_topic
         settings = with_source(settings, topic)
         keyed = keyed_topic(settings)
-        places, commit = [(topic, 0), (topic, 1)], forwarder.KafkaProducer.commit_transaction
+        places, commit = [(topic, 0), (topic, 1)], KafkaProducer.commit_transaction
         killed = threading.Event()
 
         def commit_to_a_dead_broker(producer):
@@ -140,7 +141,7 @@ def test_a_broker_that_dies_in_mid_transaction_is_ridden_out(own_stack, monkeypa
             commit(producer)
 
         produce(settings, scattered(places, range(100)))
-        monkeypatch.setattr(forwarder.KafkaProducer, "commit_transaction", commit_to_a_dead_broker)
+        monkeypatch.setattr(KafkaProducer, "commit_transaction", commit_to_a_dead_broker)
         with forwarding(settings):
             assert killed.wait(60)
             own_stack.kafka.start()
@@ -163,6 +164,52 @@ def test_records_deleted_before_they_were_forwarded_are_reported(settings, caplo
         done(10)
     assert_each_once_and_in_order(settings, [*range(10), *range(20, 30)])
     assert "no longer holds offset 10" in caplog.text
+
+
+def test_whole_batches_hold_what_single_sends_would(settings):
+    batched, single = new_topic(settings, "batched", 3), new_topic(settings, "single", 3)
+    rng = random.Random(0)
+    records = [
+        (START_MS + rng.randrange(999), f"T{n % 7}é".encode(), rng.randbytes(size), [("n", b"1")])
+        for n, size in enumerate(rng.choices([1, 300, 5000], k=200))
+    ]
+    with closing(kafka.producer(settings.kafka, transactional_id=batched, batch_size=4096)) as both:
+        both.init_transactions()
+        for part, end in (
+            (records[:9], both.abort_transaction),
+            (records, both.commit_transaction),
+        ):
+            both.begin_transaction()
+            sent = send_in_batches(both, batched, part)
+            sent += [both.send(single, v, k, h, timestamp_ms=ms) for ms, k, v, h in part]
+            for future in sent:
+                future.get(60)
+            end()
+
+    def contents(topic):
+        wait_for(lambda: len(read_all(settings, topic)) >= len(records))
+        found = [
+            (r.partition, r.offset, r.timestamp, r.key, r.value, r.headers)
+            for r in read_all(settings, topic)
+        ]
+        return sorted(found)
+
+    assert contents(batched) == contents(single)
+
+
+def test_a_round_that_the_broker_refuses_is_named_and_commits_nothing(settings):
+    topic = settings.kafka.readings_topic
+    settings = with_source(settings, topic)
+    keyed = settings.pipeline_topics()["readings"]
+    kafka.ensure_topic(settings.kafka, keyed, 1, {"max.message.bytes": "2000"})
+    large = {"topic": topic, "partition": 0, "value": reading(vehicle="T0", note="x" * 3000)}
+    produce(settings, [*scattered([(topic, 0)], range(5)), large])
+    with pytest.raises(RailwatchError, match="TooLarge"):
+        Forwarder(settings, "readings").run(threading.Event())
+    with closing(kafka.admin(settings.kafka)) as admin:
+        name = f"{settings.kafka.group}.forwarder.readings"
+        assert admin.list_group_offsets(name) == {name: {}}
+    assert not read_all(settings, keyed)
 
 
 def test_a_missing_source_topic_is_named(settings):

@@ -19,8 +19,9 @@ from railwatch.connectors.influx import Influx
 from railwatch.connectors.settings_file import validated
 from railwatch.connectors.source_mappers import DecoderUnavailable, SourceMappers
 from railwatch.processors.decoding import ReadingDecoder, decode_chunks
-from railwatch.processors.mapping import MAX_FORWARDED_BYTES, make_mapper, map_records
-from railwatch.processors.mapping_formats import parse_telegraf
+from railwatch.processors.mapping.formats import parse_telegraf
+from railwatch.processors.mapping.mapped import MAX_FORWARDED_BYTES
+from railwatch.processors.mapping.mappers import make_mapper, map_records
 from railwatch.schemas.errors import RailwatchError
 from railwatch.schemas.messages import encode_waveform
 from railwatch.schemas.settings import Settings
@@ -102,6 +103,18 @@ def test_a_record_of_many_signals_keeps_its_sound_items_and_reports_the_first_fa
         "bad_value",
         "C43 is 'n/a', not a number",
     )
+
+
+@pytest.mark.parametrize("keys", [{}, {"values": {code: f"values.{code}" for code in CODES}}])
+def test_a_blank_value_costs_only_itself(keys):
+    result = mapped(reading(values={"C11": "61.5", "C12": "", "C43": None}), **keys)
+    assert (readings_of(result), result.rejected) == ([reading(values={"C11": 61.5})], None)
+
+
+def test_the_first_number_wins_among_items_of_one_time():
+    first, second = {"C11": 1, "C12": "NaN"}, {"C11": 2, "C12": 3}
+    result = mapped([reading(values=first), reading(values=second)])
+    assert readings_of(result) == [reading(values={"C11": 1, "C12": 3})]
 
 
 @pytest.mark.parametrize(

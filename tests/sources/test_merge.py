@@ -3,8 +3,8 @@ from collections import defaultdict, deque
 
 import pytest
 
-from railwatch.processors.mapping import Mapped, Outgoing
-from railwatch.processors.mapping_merge import OVERHEAD_BYTES, Merger, in_vehicle_order
+from railwatch.processors.mapping.mapped import Mapped, Outgoing
+from railwatch.processors.mapping.merge import OVERHEAD_BYTES, Merger, in_vehicle_order
 from railwatch.schemas.stream import LocalRecord
 
 PARTITIONS = 4

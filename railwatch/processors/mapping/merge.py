@@ -13,7 +13,7 @@ from collections import defaultdict, deque
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Generic, TypeVar
 
-from railwatch.processors.mapping import Mapped, Outgoing
+from railwatch.processors.mapping.mapped import Mapped, Outgoing
 
 Partition = TypeVar("Partition", bound=Hashable)
 Origin = TypeVar("Origin")

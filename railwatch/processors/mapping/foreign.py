@@ -1,4 +1,4 @@
-"""Translates the records of an operator's topics to our own messages.
+"""Maps payloads of any shape, as a source's settings describe them.
 
 Every message that comes out passes the native decoders, so a fault is reported against the record
 that the operator's producer wrote.
@@ -12,89 +12,29 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from railwatch.processors.decoding import ReadingDecoder, decode_chunks, to_chunk
+from railwatch.processors.decoding import to_chunk
 from railwatch.processors.decoding_payloads import check_size, converted
-from railwatch.processors.mapping_fields import (
-    Item,
+from railwatch.processors.mapping.fields import (
+    BLANKS,
     as_number,
-    finder,
     number_reader,
     samples_reader,
-    selector,
     text_reader,
-    time_reader,
 )
-from railwatch.processors.mapping_formats import MAX_ITEMS, PARSERS, Parser
+from railwatch.processors.mapping.formats import MAX_ITEMS, Parser
+from railwatch.processors.mapping.mapped import Mapped, Outgoing, packed
+from railwatch.processors.mapping.paths import Item, finder, selector
+from railwatch.processors.mapping.times import time_reader
 from railwatch.schemas.message_limits import MAX_MESSAGE_BYTES, MAX_READING, Refusal, check_name
-from railwatch.schemas.messages import PackedChannel, WaveformMessage, encode_reading
-from railwatch.schemas.sources import NATIVE, Number, Source, Text
-from railwatch.schemas.stream import NS_PER_S, Chunk, Record, Rejected
+from railwatch.schemas.messages import WaveformMessage, encode_reading
+from railwatch.schemas.sources import Number, Source, Text
+from railwatch.schemas.stream import Chunk, Record, Rejected
 from railwatch.schemas.times import check_time
 
-MAX_FORWARDED_BYTES = 512 * 1024  # well within a broker's limit, which a compressed record may pass
 MAX_MAPPED_SAMPLES = MAX_MESSAGE_BYTES
 
 Part = TypeVar("Part")
 Reading = tuple[tuple[str, str, int], dict[str, float]]  # (vehicle, drive, time), values
-
-
-class Outgoing(msgspec.Struct, gc=False):
-    """One of our own messages, ready to be keyed by its vehicle."""
-
-    vehicle: str
-    time_ns: int
-    value: bytes
-
-
-class Mapped(msgspec.Struct, gc=False):
-    """What became of a record. With neither messages nor a rejection, it was none of ours."""
-
-    record: Record
-    messages: list[Outgoing] = []
-    rejected: Rejected | None = None  # the first fault; the record's sound items still go on
-
-
-class NativeMapper:
-    """Our own messages on a topic that is keyed by anything: only their key changes."""
-
-    def __init__(self, source: Source, codes: Sequence[str]) -> None:
-        self._readings = ReadingDecoder(codes) if source.kind == "readings" else None
-
-    def fill(self, topic: str, batch: Sequence[Mapped]) -> None:
-        records = [mapped.record for mapped in batch]
-        by_offset = {mapped.record.offset: mapped for mapped in batch}
-        if self._readings is None:
-            chunks, rejected = decode_chunks(records, check_key=False)
-            for chunk in chunks:
-                by_offset[chunk.offset].messages += _packed(chunk)
-        else:
-            rows, rejected = self._readings.decode(records, check_key=False)
-            for row, offset in enumerate(rows.offsets.tolist()):
-                vehicle, time_ns = rows.vehicles[row], int(rows.times_ns[row])
-                value = by_offset[offset].record.value or b""
-                if len(value) > MAX_FORWARDED_BYTES:
-                    values = dict(zip(rows.codes, rows.values[row], strict=True))
-                    value = encode_reading(vehicle, time_ns, values, rows.drives[row])
-                by_offset[offset].messages.append(Outgoing(vehicle, time_ns, value))
-        for rejection in rejected:
-            by_offset[rejection.offset].rejected = rejection
-
-
-def _packed(chunk: Chunk) -> Iterator[Outgoing]:
-    """The chunk as MessagePack, in as many pieces as a broker needs."""
-    width = 4 if chunk.scales is None else 2
-    step = MAX_FORWARDED_BYTES // (width * len(chunk.channels))
-    scales: Sequence[float | None] = chunk.scales or [None] * len(chunk.channels)
-    for start in range(0, chunk.length, step):
-        time_ns = chunk.time_ns + round(start * NS_PER_S / chunk.sample_rate_hz)
-        channels: dict[str, Any] = {
-            name: PackedChannel(scale=scale, data=data[start * width : (start + step) * width])
-            for name, data, scale in zip(chunk.channels, chunk.data, scales, strict=True)
-        }
-        message = WaveformMessage(
-            chunk.vehicle, chunk.unit, time_ns, chunk.sample_rate_hz, channels, chunk.commanded_on
-        )
-        yield Outgoing(chunk.vehicle, time_ns, msgspec.msgpack.encode(message))
 
 
 class ForeignMapper(ABC, Generic[Part]):
@@ -172,9 +112,7 @@ class ReadingMapper(ForeignMapper[Reading]):
     def _translate(self, item: Item) -> list[Reading]:
         values, expected = {}, self._table is not None
         if self._table and isinstance(table := self._table(item), Mapping):
-            for code in self._codes:
-                if (found := table.get(code)) is not None:
-                    values[code] = as_number(found, code)
+            values = self._by_code(table)
         for position in self._applicable(item):
             (code, read), expected = self._values[position], True
             if (number := read(item)) is not None:
@@ -194,11 +132,20 @@ class ReadingMapper(ForeignMapper[Reading]):
         check_time(time_ns, item.record.timestamp)
         return [((vehicle, drive, time_ns), values)]
 
+    def _by_code(self, table: Mapping[Any, Any]) -> dict[str, float]:
+        try:
+            return {code: float(table[code]) for code in self._codes if code in table}
+        except (TypeError, ValueError, OverflowError):  # a blank, or else a fault to name
+            given = [code for code in self._codes if table.get(code) not in BLANKS]
+            return {code: as_number(table[code], code) for code in given}
+
     def _messages(self, parts: list[Reading]) -> Iterator[Outgoing]:
         """Items of one drive and time become one message, since each costs the broker a record."""
         joined: dict[tuple[str, str, int], dict[str, float]] = {}
         for identity, values in parts:
-            joined[identity] = values | joined.get(identity, {})
+            if earlier := joined.get(identity):
+                values |= {code: number for code, number in earlier.items() if not isnan(number)}
+            joined[identity] = values
         for (vehicle, drive, time_ns), values in joined.items():
             yield Outgoing(vehicle, time_ns, encode_reading(vehicle, time_ns, values, drive))
 
@@ -239,7 +186,7 @@ class WaveformMapper(ForeignMapper[Chunk]):
         return [to_chunk(converted(fields, WaveformMessage), item.record)]
 
     def _messages(self, parts: list[Chunk]) -> Iterator[Outgoing]:
-        return (message for chunk in parts for message in _packed(chunk))
+        return (message for chunk in parts for message in packed(chunk))
 
 
 def _as_flag(found: Any) -> bool | None:
@@ -247,24 +194,3 @@ def _as_flag(found: Any) -> bool | None:
         return msgspec.convert(found, bool | None, strict=False)  # also 0, 1, "true" and "false"
     except ValueError:
         raise Refusal("invalid", "commanded_on is neither true nor false") from None
-
-
-Mapper = NativeMapper | ForeignMapper
-
-
-def make_mapper(source: Source, codes: Sequence[str], parse: Parser | None = None) -> Mapper:
-    """`parse` is an installed decoder, for a format that is not built in."""
-    if source.format == NATIVE:
-        return NativeMapper(source, codes)
-    parse = parse or PARSERS[source.format]
-    if source.kind == "readings":
-        return ReadingMapper(source, parse, codes)
-    return WaveformMapper(source, parse)
-
-
-def map_records(mappers: Sequence[Mapper], topic: str, records: Sequence[Record]) -> list[Mapped]:
-    """Passes records of one partition through every source that reads their topic."""
-    batch = [Mapped(record) for record in records]
-    for mapper in mappers:
-        mapper.fill(topic, batch)
-    return batch

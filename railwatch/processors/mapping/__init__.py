@@ -1,0 +1,1 @@
+"""Translates the records of an operator's topics to our own messages."""
