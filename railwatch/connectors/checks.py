@@ -11,7 +11,6 @@ from railwatch.connectors import kafka
 from railwatch.connectors.checks_preview import Finding, Preview
 from railwatch.connectors.kafka_history import read_range
 from railwatch.connectors.models import load_models
-from railwatch.connectors.profiles import load_assessors
 from railwatch.connectors.snapshots import Shelf
 from railwatch.connectors.source_mappers import SourceMappers
 from railwatch.processors.mapping.mappers import map_records
@@ -125,15 +124,15 @@ def _check_input(
     count = kafka.partition_counts(settings.kafka, [topic])[topic]
     if "READ" not in (kafka.permitted_operations(settings.kafka, topic) or ()):
         raise RailwatchError("Kafka does not permit this client to read it")
-    preview = Preview(kind, load_assessors(settings.health).codes if kind == "readings" else ())
+    preview = Preview(settings, kind)
     for record in _latest_records(settings, topic, count):
         if mappers is None:
             preview.add_native(record, check_key=count > 1)
         else:
             preview.add_mapped(*map_records(mappers.for_topic(topic), topic, [record]))
     yield preview.finding(topic, f"{kind}, {count} partition{'s' * (count > 1)}", examples)
-    if unknown := preview.unknown_codes:
-        yield Finding(topic, "warning", f"no profile has these codes: {', '.join(unknown)}")
+    for doubt in preview.doubts():
+        yield Finding(topic, "warning", doubt)
 
 
 def _latest_records(settings: Settings, topic: str, count: int) -> list[Any]:

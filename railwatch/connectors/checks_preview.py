@@ -6,12 +6,18 @@ from math import isnan
 from typing import Literal
 
 import msgspec
-import numpy as np
 
+from railwatch.connectors.checks_scale import (
+    channel_rms,
+    doubts_about_readings,
+    doubts_about_waveforms,
+)
 from railwatch.connectors.dead_letters import excerpt
+from railwatch.connectors.profiles import load_assessors
 from railwatch.processors.decoding import ReadingDecoder, decode_chunks
 from railwatch.processors.mapping.mapped import Mapped
-from railwatch.schemas.stream import Chunk, Kind, LocalRecord, Record, Rejected
+from railwatch.schemas.settings import Settings
+from railwatch.schemas.stream import Chunk, Kind, LocalRecord, ReadingBatch, Record, Rejected
 from railwatch.schemas.times import format_time
 
 
@@ -25,15 +31,15 @@ class Finding(msgspec.Struct, frozen=True):
 class Preview:
     """A topic's records, each as one line that says what the worker would make of it."""
 
-    def __init__(self, kind: Kind, codes: Sequence[str]) -> None:
-        self._readings = ReadingDecoder(codes)
+    def __init__(self, settings: Settings, kind: Kind) -> None:
+        self._diagnosis = settings.diagnosis
+        self._assessors = load_assessors(settings.health)
+        self._readings = ReadingDecoder(self._assessors.codes)
+        self._chunks: list[Chunk] = []
+        self._rows: list[ReadingBatch] = []
         self._shown: dict[str, list[str]] = {"decoded": [], "rejected": [], "skipped": []}
         self._kind = kind
         self._causes: Counter[str] = Counter()
-
-    @property
-    def unknown_codes(self) -> list[str]:
-        return sorted(self._readings.unknown_codes)
 
     def add_mapped(self, mapped: Mapped) -> None:
         record = mapped.record
@@ -54,14 +60,18 @@ class Preview:
     def add_native(self, record: Record, check_key: bool) -> None:
         if self._kind == "waveforms":
             chunks, rejected = decode_chunks([record], check_key)
+            self._chunks += chunks
             lines = [
                 f"{chunk.vehicle} {chunk.unit} {format_time(chunk.time_ns)} {chunk.length} samples "
                 f"at {chunk.sample_rate_hz:g} Hz, rms "
-                + ", ".join(f"{name}={rms:.4g}" for name, rms in _channel_rms(chunk))
+                + ", ".join(
+                    f"{c}={channel_rms(chunk, n):.4g}" for n, c in enumerate(chunk.channels)
+                )
                 for chunk in chunks
             ]
         else:
             rows, rejected = self._readings.decode([record], check_key)
+            self._rows.append(rows)
             lines = [
                 " ".join(
                     [vehicle, *[drive] * bool(drive), format_time(int(time_ns))]
@@ -74,6 +84,13 @@ class Preview:
         self._shown["decoded"] += lines
         for rejection in rejected:
             self._add_rejected(record, rejection)
+
+    def doubts(self) -> Iterator[str]:
+        """What is odd about the records that decode."""
+        if unknown := sorted(self._readings.unknown_codes):
+            yield f"no profile has these codes: {', '.join(unknown)}"
+        yield from doubts_about_readings(self._rows, self._assessors)
+        yield from doubts_about_waveforms(self._chunks, self._diagnosis)
 
     def finding(self, topic: str, about: str, examples: int) -> Finding:
         decoded, rejected, skipped = map(len, self._shown.values())
@@ -88,9 +105,3 @@ class Preview:
         if decoded <= rejected:
             return Finding(topic, "failed", detail, lines)
         return Finding(topic, "warning" if rejected else "ok", detail, lines)
-
-
-def _channel_rms(chunk: Chunk) -> Iterator[tuple[str, float]]:
-    for row, name in enumerate(chunk.channels):
-        samples = np.frombuffer(chunk.data[row], "<i2" if chunk.scales else "<f4").astype(float)
-        yield name, np.sqrt(np.mean(samples**2)) * (abs(chunk.scales[row]) if chunk.scales else 1)

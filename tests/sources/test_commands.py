@@ -129,6 +129,16 @@ def test_check_shows_records_as_decoded_and_writes_nothing(settings, config_file
         assert not influx.query("SHOW MEASUREMENTS", {})
 
 
+def test_check_doubts_a_mapping_in_the_wrong_unit(settings, config_file):
+    topic = settings.kafka.readings_topic
+    values = {"C43": {"path": "values.C43", "scale": 1000}, "C33": "values.C33"}
+    source = {"kind": "readings", "topics": topic, "format": "json", "values": values}
+    produce(settings, [{"topic": topic, "value": reading(values={"C43": 120, "C33": 55})}] * 3)
+    result = run("check", "-c", config_file(changed(settings, sources=[source])))
+    assert "3 of 3 values of C43 lie past a failure limit, around 120000" in result.stdout
+    assert "values of C33" not in result.stdout
+
+
 def test_check_names_every_fault_and_fails(settings, config_file):
     topic = settings.kafka.readings_topic
     produce(
