@@ -141,7 +141,10 @@ class Forwarder:
                     discovered_s = began_s
                     if self._discover(consumer, stop) != partitions:
                         return
-                taken = reader.next_round()
+                try:
+                    taken = reader.next_round()
+                finally:  # so that a forwarder which is stuck sets off the lag alert
+                    self.lag = reader.lag
                 if taken or began_s - committed_s > RECOMMIT_S:
                     committed_s = began_s
                     offsets = reader.offsets()

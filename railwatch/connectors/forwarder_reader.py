@@ -45,8 +45,8 @@ class MergedReader:
         # Only what lies before one cut across all partitions is merged. Otherwise a record could
         # overtake an earlier one that is in another partition but not fetched yet.
         ends = self._consumer.end_offsets(list(self._fetched), timeout_ms=REQUEST_TIMEOUT_MS)
-        lagging = self._fill(ends)
         self.lag = sum(max(ends[part] - offset, 0) for part, offset in self.offsets().items())
+        lagging = self._fill(ends)
         if any(self._unmerged(part) > end for part, end in ends.items()):
             self._poll()  # the broker says so if the topic was made anew and is shorter
         while any(map(self._merger.has_room, lagging)):

@@ -16,6 +16,8 @@ from railwatch.connectors import forwarder, kafka
 from railwatch.connectors.dead_letters import ORIGIN_HEADER, read_dead_letters
 from railwatch.connectors.forwarder import Forwarder, keyed_topic_configs
 from railwatch.connectors.kafka_batches import send_in_batches
+from railwatch.connectors.source_mappers import DecoderUnavailable
+from railwatch.processors.mapping.formats import PARSERS
 from railwatch.schemas.errors import RailwatchError
 from tests.servers import changed, temporary_settings
 from tests.sources.broker import forwarding, keyed_topic, new_topic, produce, read_all
@@ -210,6 +212,27 @@ def test_a_round_that_the_broker_refuses_is_named_and_commits_nothing(settings):
         name = f"{settings.kafka.group}.forwarder.readings"
         assert admin.list_group_offsets(name) == {name: {}}
     assert not read_all(settings, keyed)
+
+
+def test_a_forwarder_whose_decoder_must_wait_shows_its_lag_and_catches_up(settings, monkeypatch):
+    registry_is_up = threading.Event()
+
+    def parse(payload):
+        if not registry_is_up.is_set():
+            raise DecoderUnavailable("no registry")
+        return json.loads(payload)
+
+    monkeypatch.setitem(PARSERS, "json", parse)
+    monkeypatch.setattr(forwarder, "RETRY_S", 0.1)
+    topic = settings.kafka.readings_topic
+    settings = with_source(settings, topic, format="json")
+    keyed_topic(settings)
+    produce(settings, scattered([(topic, 0), (topic, 1)], range(30)))
+    with forwarding(settings) as done:
+        wait_for(lambda: done(0).lag == 30, timeout_s=30)
+        registry_is_up.set()
+        wait_for(lambda: done(30).lag == 0)
+    assert_each_once_and_in_order(settings, range(30))
 
 
 def test_a_missing_source_topic_is_named(settings):
