@@ -10,6 +10,8 @@ import time
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import groupby
+from operator import attrgetter
 
 from faust.types import TP
 
@@ -111,7 +113,9 @@ class Worker:
             self._seek(address)
         self.assigned = True
         self._metrics.partitions = len(self.partitions)
-        log.info("reading %s", ", ".join(map(str, sorted(wanted))) or "no partition, on standby")
+        topics = groupby(sorted(wanted), attrgetter("topic"))
+        listed = ", ".join(f"{topic}{[one.number for one in its]}" for topic, its in topics)
+        log.info("reading %s", listed or "no partition, on standby")
 
     async def hand_over(self) -> None:
         """Stop reading, and save where we got to for whoever reads on."""

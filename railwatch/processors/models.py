@@ -1,8 +1,9 @@
 """The loaded models, and which of them serves which unit."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from railwatch.processors.diagnosis.diagnoser import Diagnoser
 from railwatch.processors.health.assessors import Assessors
@@ -28,9 +29,19 @@ class Diagnosers:
 
 @dataclass(frozen=True)
 class Models:
-    diagnosers: Diagnosers
-    assessors: Assessors
+    """Each kind's models load at first use, so a fleet pays only for the kinds that it sends."""
+
+    load_diagnosers: Callable[[], Diagnosers]
+    load_assessors: Callable[[], Assessors]
     episodes: EpisodeSettings
+
+    @cached_property
+    def diagnosers(self) -> Diagnosers:
+        return self.load_diagnosers()
+
+    @cached_property
+    def assessors(self) -> Assessors:
+        return self.load_assessors()
 
     def fingerprint(self, kind: Kind) -> str:
         """Changes with anything that can change a final point of this kind."""

@@ -1,5 +1,6 @@
 """The two kinds of work that a pipeline does: records in, verdicts and episodes out."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,8 +8,9 @@ from railwatch.processors.decoding import ReadingDecoder, decode_chunks
 from railwatch.processors.episodes import EpisodeTracker
 from railwatch.processors.health.windows import ReadingWindows
 from railwatch.processors.models import Models
-from railwatch.processors.waveform_samples import window_samples
-from railwatch.processors.waveform_windows import WaveformWindows, Window
+from railwatch.processors.waveforms.formats import Window
+from railwatch.processors.waveforms.samples import window_samples
+from railwatch.processors.waveforms.windows import WaveformWindows
 from railwatch.schemas.diagnosis import Diagnosis
 from railwatch.schemas.results import Results
 from railwatch.schemas.stream import Record
@@ -50,45 +52,43 @@ class WaveformStage:
         self.windows.refill(decode_chunks(wanted, self._check_key)[0])
 
     def _diagnose(self, windows: list[Window], results: Results, final: bool = True) -> Results:
-        block: list[tuple[Window, int]] = []
-        size = 0
-        for window in windows:
-            length = sum([last - first for _, first, last in window.pieces])
-            block.append((window, length))
-            size += length * len(window.selected)
-            if size >= BLOCK_SAMPLES or window is windows[-1]:
-                self._diagnose_block(block, results, final)
-                block, size = [], 0
+        first = size = 0
+        for last, window in enumerate(windows, 1):
+            size += window.length * len(window.format.selected)
+            if size >= BLOCK_SAMPLES or last == len(windows):
+                self._diagnose_block(windows[first:last], results, final)
+                first, size = last, 0
         return results
 
-    def _diagnose_block(
-        self, block: list[tuple[Window, int]], results: Results, final: bool
-    ) -> None:
-        alike: dict[tuple[int, tuple[int, ...], float, int], list[int]] = {}
-        for position, (window, length) in enumerate(block):
-            shape = id(window.diagnoser), window.selected, window.sample_rate_hz, length
-            alike.setdefault(shape, []).append(position)
+    def _diagnose_block(self, block: list[Window], results: Results, final: bool) -> None:
+        alike: defaultdict[tuple[Any, ...], list[int]] = defaultdict(list)
+        for position, window in enumerate(block):
+            known = window.format
+            shape = id(known.diagnoser), known.selected, known.sample_rate_hz, window.length
+            alike[shape].append(position)
         outcomes: list[Any] = [None] * len(block)
-        for (_, selected, sample_rate_hz, _), positions in alike.items():
-            samples = window_samples([block[at][0].pieces for at in positions], selected)
-            verdicts = block[positions[0]][0].diagnoser.diagnose(samples, sample_rate_hz)
-            for at, verdict, signal in zip(positions, verdicts, samples, strict=True):
-                outcomes[at] = verdict, signal
+        for positions in alike.values():
+            known = block[positions[0]].format
+            samples = window_samples([block[at].pieces for at in positions], known.selected)
+            verdicts = known.diagnoser.diagnose(samples, known.sample_rate_hz)
+            for at, outcome in zip(positions, zip(verdicts, samples, strict=True), strict=True):
+                outcomes[at] = outcome
         # Episodes see the windows in the order in which they completed.
-        for (window, _), (verdict, signal) in zip(block, outcomes, strict=True):
+        for window, (verdict, signal) in zip(block, outcomes, strict=True):
+            known = window.format
             diagnosis = Diagnosis(
-                window.vehicle,
-                window.unit,
+                known.unit.vehicle,
+                known.unit.name,
                 window.start_ns,
                 window.duration_ns,
                 verdict,
-                window.diagnoser.model_id,
-                window.commanded_on(),
+                known.diagnoser.model_id,
+                window.commanded_on,
             )
             results.diagnoses.append(diagnosis)
             if final:
                 results.episodes += self._episodes.observe_window(
-                    diagnosis, signal, window.sample_rate_hz, window.channels
+                    diagnosis, signal, known.sample_rate_hz, known.selected_names
                 )
 
 

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from railwatch.processors import waveform_windows
-from railwatch.processors.intervals import add_span, covers
 from railwatch.processors.models import Diagnosers
-from railwatch.processors.waveform_samples import window_samples
-from railwatch.processors.waveform_windows import WaveformWindows
+from railwatch.processors.waveforms import windows as waveform_windows
+from railwatch.processors.waveforms.intervals import add_span, covers
+from railwatch.processors.waveforms.samples import window_samples
+from railwatch.processors.waveforms.windows import WaveformWindows
 from railwatch.schemas.results import Results
 from railwatch.schemas.stream import NS_PER_MS, NS_PER_S, Chunk
 

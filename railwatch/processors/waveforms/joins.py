@@ -11,7 +11,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from railwatch.processors.waveform_samples import Piece, piece_samples
+from railwatch.processors.waveforms.samples import Piece, piece_samples
 from railwatch.schemas.stream import NS_PER_MS, NS_PER_S, Chunk
 
 # Stamps written to the microsecond still count as exact.

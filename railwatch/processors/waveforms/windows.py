@@ -10,11 +10,11 @@ from contextlib import suppress
 
 import msgspec
 
-from railwatch.processors.diagnosis.diagnoser import Diagnoser
-from railwatch.processors.intervals import covers
 from railwatch.processors.log_clock import EXPIRY_S, EXPIRY_SWEEPS, FORGET_S
 from railwatch.processors.models import Diagnosers
-from railwatch.processors.waveform_joins import (
+from railwatch.processors.waveforms.formats import Format, Window
+from railwatch.processors.waveforms.intervals import covers
+from railwatch.processors.waveforms.joins import (
     JITTER_NS,
     ROUNDING_NS,
     edge_tolerance_ns,
@@ -24,10 +24,10 @@ from railwatch.processors.waveform_joins import (
     same_format,
     shows_jitter,
 )
-from railwatch.processors.waveform_samples import Piece
-from railwatch.processors.waveform_state import OpenWindow, Unit, WaveformState
+from railwatch.processors.waveforms.samples import Piece
+from railwatch.processors.waveforms.state import OpenWindow, Unit, WaveformState
 from railwatch.schemas.diagnosis import WaveformGap
-from railwatch.schemas.errors import RailwatchError
+from railwatch.schemas.message_limits import Refusal
 from railwatch.schemas.results import Results
 from railwatch.schemas.stream import NS_PER_S, Chunk, Rejected
 
@@ -40,43 +40,6 @@ MAX_WINDOW_COPIES = 4  # of a window's length, in overlapping chunks
 MAX_HELD_BYTES = 256 << 20
 
 
-class Window(msgspec.Struct, gc=False):
-    """A complete window, ready to diagnose."""
-
-    vehicle: str
-    unit: str
-    start_ns: int
-    duration_ns: int
-    sample_rate_hz: float
-    diagnoser: Diagnoser
-    selected: tuple[int, ...]  # positions among the chunks' channels
-    channels: tuple[str, ...]  # their names
-    pieces: list[Piece]
-
-    def commanded_on(self) -> bool | None:
-        flags = {chunk.commanded_on for chunk, _, _ in self.pieces}
-        return flags.pop() if len(flags) == 1 else False
-
-
-class _Format(msgspec.Struct, gc=False):
-    unit: Unit
-    channels: tuple[str, ...]
-    sample_rate_hz: float
-    diagnoser: Diagnoser
-    selected: tuple[int, ...]
-    selected_names: tuple[str, ...]
-    window_ns: int
-    # Of the latest chunk, as the next is usually as long.
-    length: int = 0
-    duration_ns: int = 0
-    last_ns: int = 0  # from its first sample to just past its last
-
-    def measure(self, length: int) -> None:
-        period_ns = NS_PER_S / self.sample_rate_hz
-        self.length, self.duration_ns = length, round(length * period_ns)
-        self.last_ns = self.duration_ns - int(period_ns) + ROUNDING_NS
-
-
 class WaveformWindows:
     """Each step appends gaps and records' fates to `results`, and returns complete windows."""
 
@@ -87,7 +50,7 @@ class WaveformWindows:
         )
         self._units = {(unit.vehicle, unit.name): unit for unit in self._state.units}
         self._state.units = []
-        self._formats: dict[tuple[str, str], _Format] = {}
+        self._formats: dict[tuple[str, str], Format] = {}
         self._seen_at_idle: dict[tuple[str, str], tuple[int, bool]] = {}
         # Offsets of the chunks that restored windows still lack.
         self.wanted: dict[int, list[OpenWindow]] = {}
@@ -100,7 +63,7 @@ class WaveformWindows:
         """Give restored windows their samples back; a snapshot holds only their offsets."""
         for chunk in chunks:
             # A chunk that a new model refuses stays out, and its window ends as a gap.
-            with suppress(_Refusal):
+            with suppress(Refusal):
                 self._format(chunk)
                 for window in self.wanted.pop(chunk.offset, ()):
                     window.chunks[chunk.time_ns, chunk.length] = chunk
@@ -113,8 +76,8 @@ class WaveformWindows:
                     results.used += 1
                 else:
                     results.duplicates += 1
-            except _Refusal as refusal:
-                results.rejected.append(Rejected(chunk.offset, *refusal.args))
+            except Refusal as refusal:
+                results.rejected.append(Rejected(chunk.offset, refusal.cause, refusal.detail))
         return complete
 
     def sweep(self, clock_s: int, results: Results) -> list[Window]:
@@ -206,10 +169,10 @@ class WaveformWindows:
         if used:
             unit.received_ns += known.duration_ns
         elif too_late:
-            raise _Refusal("too_late", "its window was already reported as a gap")
+            raise Refusal("too_late", "its window was already reported as a gap")
         return used
 
-    def _format(self, chunk: Chunk) -> _Format:
+    def _format(self, chunk: Chunk) -> Format:
         """How the chunk is diagnosed. Admits its unit, or refuses it."""
         key = chunk.vehicle, chunk.unit
         known = self._formats.get(key)
@@ -219,34 +182,19 @@ class WaveformWindows:
             and known.sample_rate_hz == chunk.sample_rate_hz
         ):
             return known
-        diagnoser = self._diagnosers.for_unit(*key)
-        try:
-            selected = diagnoser.select(chunk.channels, chunk.sample_rate_hz)
-        except RailwatchError as error:
-            raise _Refusal("model_mismatch", str(error)) from None
-        if key not in self._units:
-            if len(self._units) >= MAX_UNITS:
-                raise _Refusal("too_many_units", f"a partition holds at most {MAX_UNITS} units")
-            self._units[key] = Unit(*key)
-        window_ns = round(diagnoser.window_s * NS_PER_S)
-        names = tuple(chunk.channels[position] for position in selected)
-        known = _Format(
-            self._units[key],
-            chunk.channels,
-            chunk.sample_rate_hz,
-            diagnoser,
-            selected,
-            names,
-            window_ns,
+        if key not in self._units and len(self._units) >= MAX_UNITS:
+            raise Refusal("too_many_units", f"a partition holds at most {MAX_UNITS} units")
+        known = Format.of(
+            chunk, self._units.get(key) or Unit(*key), self._diagnosers.for_unit(*key)
         )
-        self._formats[key] = known
+        self._formats[key], self._units[key] = known, known.unit
         return known
 
     def _try_to_complete(self, unit: Unit, window: OpenWindow, complete: list[Window]) -> None:
         chunks = list(window.chunks.values())
         join = join_jittered if unit.jittered else join_exact
         if pieces := join(chunks, window.start_ns, window.stop_ns):
-            complete.append(self._window(unit, window, pieces))
+            complete.append(self._window(window, pieces))
             unit.end(window, as_gap=False)
         elif not unit.jittered and shows_jitter(chunks):
             unit.jittered = True
@@ -286,7 +234,7 @@ class WaveformWindows:
             return  # the overhang of a jittered chunk, not a window that lost samples
         chunks = list(window.chunks.values())
         if pieces := join_at_last(chunks, window.start_ns, window.stop_ns, unit.jittered):
-            complete.append(self._window(unit, window, pieces))
+            complete.append(self._window(window, pieces))
             return
         cause = "missing_samples" if same_format(chunks) else "format_changed"
         coverage = min(window.covered_ns / window_ns, 1.0)
@@ -294,20 +242,5 @@ class WaveformWindows:
             WaveformGap(unit.vehicle, unit.name, window.start_ns, window_ns, cause, coverage)
         )
 
-    def _window(self, unit: Unit, window: OpenWindow, pieces: list[Piece]) -> Window:
-        known = self._format(pieces[0][0])
-        return Window(
-            unit.vehicle,
-            unit.name,
-            window.start_ns,
-            window.stop_ns - window.start_ns,
-            known.sample_rate_hz,
-            known.diagnoser,
-            known.selected,
-            known.selected_names,
-            pieces,
-        )
-
-
-class _Refusal(Exception):
-    """A chunk's cause and detail."""
+    def _window(self, window: OpenWindow, pieces: list[Piece]) -> Window:
+        return Window.of(self._format(pieces[0][0]), window.start_ns, window.stop_ns, pieces)

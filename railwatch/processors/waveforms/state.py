@@ -3,7 +3,7 @@
 import msgspec
 from msgspec.structs import replace
 
-from railwatch.processors.intervals import add_span
+from railwatch.processors.waveforms.intervals import add_span
 from railwatch.schemas.stream import Chunk
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from railwatch.processors.compiled import exact_kernel
 from railwatch.schemas.stream import Chunk
 
 # A chunk, with the first sample taken from it and the one after the last.
@@ -57,7 +57,7 @@ def _float_samples(
     return samples.reshape(len(windows), len(selected), -1)
 
 
-@njit(cache=True, nogil=True)
+@exact_kernel
 def _scaled(
     packed: NDArray[np.int16], sizes_bytes: NDArray[np.int64], scales: NDArray[np.float32]
 ) -> NDArray[np.float32]:

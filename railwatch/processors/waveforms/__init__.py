@@ -1,0 +1,1 @@
+"""From chunks of waveforms to whole windows."""
