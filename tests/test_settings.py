@@ -53,16 +53,21 @@ def test_windows_line_ends_and_a_byte_order_mark_change_nothing(sample, load):
     [
         ("[kafka]\nbroker = 'a:1'", "kafka.broker: unknown key"),
         ("[Kafka]", "Kafka: unknown key (keys are in lower case)"),
-        ("[diagnosis]\nwindow_s = 'long'", "diagnosis.window_s: Input should be a valid number"),
-        ("[diagnosis]\nwindow_s = '0,5'", "diagnosis.window_s"),
-        ("[diagnosis]\nwindow_s = 0,5", "line 2"),
-        ("[health]\nrules = 3", "health.rules"),
+        ("[diagnosis]\nwindow_s = 'long'", "diagnosis.window_s: expected a number"),
+        ("[diagnosis]\nwindow_s = '0,5'", "diagnosis.window_s: expected a number, with a decimal"),
+        ("[diagnosis]\nwindow_s = 0,5", "line 2, column 13); numbers take a decimal point"),
+        ("[health.rules]\nvehicles = ['M*']", "health.rules: expected a list in [ ], or tables"),
         ("[[health.rules]]\nprofile = 'a'", "health.rules.0.vehicles: Field required"),
     ],
 )
 def test_a_wrong_key_is_named(load, text, message):
     with pytest.raises(RailwatchError, match=re.escape(message)):
         load(text)
+
+
+def test_a_vehicle_number_without_quotes_gives_one_cause(load):
+    with pytest.raises(RailwatchError, match=r"mute\.0\.vehicles\.0: expected text in quotes$"):
+        load("[[episodes.mute]]\nvehicles = [412]")
 
 
 def test_variables_override_single_keys(load, monkeypatch):

@@ -16,6 +16,12 @@ from railwatch.schemas.settings import Settings
 CONFIG_VARIABLE = "RAILWATCH_CONFIG"
 DEFAULT_FILE = Path("railwatch.toml")
 _PATH_KEYS = ("model", "profile", "ca_file", "cert_file", "key_file")
+# In TOML's terms, where pydantic would speak of Python's types.
+_CAUSES = {
+    "tuple_type": "expected a list in [ ], or tables with double brackets around their heading",
+    "string_type": "expected text in quotes",
+    "float_parsing": "expected a number, with a decimal point and no unit",
+}
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -32,7 +38,9 @@ def read_toml(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError as error:
         raise RailwatchError(f"{path}: not UTF-8 text; save it as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
-        raise RailwatchError(f"{path}: not valid TOML: {error}") from error
+        hint = "; numbers take a decimal point, and text straight quotes"
+        is_repeat = str(error).startswith("Cannot")
+        raise RailwatchError(f"{path}: not valid TOML: {error}{hint * (not is_repeat)}") from error
 
 
 def validated(model: type[Model], values: dict[str, Any], origin: str) -> Model:
@@ -40,11 +48,15 @@ def validated(model: type[Model], values: dict[str, Any], origin: str) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        raise RailwatchError(f"{origin}: {'; '.join(map(_worded, error.errors()))}") from None
+        # A list whose items were all refused is reported as too short as well.
+        faults = error.errors()
+        faults = [fault for fault in faults if fault["type"] != "too_short"] or faults
+        raise RailwatchError(f"{origin}: {'; '.join(map(_worded, faults))}") from None
 
 
 def _worded(fault: ErrorDetails) -> str:
-    key, cause = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+    key = ".".join(map(str, fault["loc"]))
+    cause = _CAUSES.get(fault["type"], fault["msg"].removeprefix("Value error, "))
     if fault["type"] == "extra_forbidden":
         is_lower = str(fault["loc"][-1]).islower()
         cause = "unknown key" if is_lower else "unknown key (keys are in lower case)"
