@@ -1,12 +1,22 @@
 """Times as people type them on the command line."""
 
 import re
+import time
 from datetime import UTC, datetime, timedelta
 
 from railwatch.schemas.errors import RailwatchError
 
 _UNIT_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def parse_period(start: str, stop: str) -> tuple[int, int]:
+    """`--from` and `--to`, in epoch nanoseconds."""
+    now_ns = time.time_ns()
+    from_ns, to_ns = parse_moment(start, now_ns), parse_moment(stop, now_ns)
+    if from_ns >= to_ns:
+        raise RailwatchError(f"--from {start} is not before --to {stop}")
+    return from_ns, to_ns
 
 
 def parse_moment(text: str, now_ns: int) -> int:

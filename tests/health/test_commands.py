@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.health_metro import evaluate
 from railwatch.connectors.profiles import load_profile
+from railwatch.processors.decoding import ReadingDecoder
 from tests.health.support import RUNNING, START_NS
 
 ALARMS = ("ordinary", "bad", "worse")
@@ -97,6 +98,15 @@ def test_limits_report_what_they_leave_out_and_allow_for_slow_readings(railwatch
     )
     for words in ("'remark'", "km is left out: it only ever rises", "wheel is left out"):
         assert words in outcome.err
+
+
+def test_any_heading_gives_a_code_that_the_worker_can_read(railwatch, save):
+    values = np.random.default_rng(0).normal(8, 0.1, 100)
+    path = save(table({"pipe": values}).replace("pipe", '"pipe 1/2"" a\\b"'))
+    railwatch("limits", path, "-o", "own.toml")
+    codes = load_profile(Path("own.toml")).readings
+    assert ReadingDecoder(codes).codes == ("pipe 1/2″ a/b",)
+    assert railwatch("assess", path, "--profile", "own.toml").status == 0
 
 
 def test_limits_keep_the_built_in_tree_for_its_own_indexes(railwatch, save):

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from railwatch.processors.health.columns import Series, Timeline, counting_samples
 from railwatch.processors.health.combination import Floats
@@ -21,6 +22,8 @@ FOLDS = 5
 # Tried in turn until the held-out windows agree: the share of FALSE_ALARM_SHARE that the fit may
 # leave outside, and a factor on every ramp.
 CAUTIONS = ((0.9, 1.0), (0.75, 1.0), (0.5, 1.0), (0.25, 1.0), (0.0, 1.0), (0.0, 1.4), (0.0, 2.0))
+# A code is a key in messages, which can't hold what JSON escapes. The column still matches it.
+_FIT_FOR_A_KEY = dict.fromkeys(range(32), " ") | {ord('"'): "″", ord("\\"): "/"}
 
 
 class Proposal(NamedTuple):
@@ -45,6 +48,8 @@ def propose_profile(
 
     With a `template`, its tree, conditions, open sides and weights stay, and only limits change.
     """
+    if not template:
+        batch = replace(batch, codes=tuple(code.translate(_FIT_FOR_A_KEY) for code in batch.codes))
     timeline = Timeline(batch, window_ns)
     count = len(timeline.by_time)
     if count < MIN_WINDOWS:
