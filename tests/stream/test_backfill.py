@@ -77,6 +77,11 @@ def test_a_range_that_begins_in_mid_window_gives_its_whole_windows(live, empty, 
         assert {key for key in found if key[0] == name} == expected
 
 
+def test_a_mistyped_vehicle_is_an_error(empty, backfill):
+    done = backfill(empty, *EVER, "--vehicle", "nobody", status=1)
+    assert "no whole window of vehicle 'nobody'" in done.stderr
+
+
 def test_an_interrupted_backfill_resumes(live, empty, command, backfill, tmp_path):
     with subprocess.Popen(command(empty, *EVER, "--rate", 300)) as slow:
         wait_for(lambda: list(tmp_path.glob("state/*/*.snapshot")) or slow.poll() is not None)

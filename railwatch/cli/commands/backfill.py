@@ -1,5 +1,4 @@
 import re
-import time
 from pathlib import Path
 from typing import Annotated
 
@@ -36,7 +35,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Score Kafka's history again, to repair the live results or to make a new run."""
-    from railwatch.cli.moments import parse_moment
+    from railwatch.cli.moments import parse_period
     from railwatch.connectors.influx import Influx
     from railwatch.connectors.models import load_models
     from railwatch.connectors.settings_file import load_settings
@@ -48,12 +47,8 @@ def command(
     from railwatch.schemas.stream import KINDS
     from railwatch.schemas.times import format_time
 
-    now_ns, vehicles = time.time_ns(), tuple(sorted(vehicle or ()))
-    request = BackfillRequest(
-        parse_moment(start, now_ns), parse_moment(stop, now_ns), run, vehicles, _shard(shard)
-    )
-    if request.from_ns >= request.to_ns:
-        raise RailwatchError(f"--from {start} is not before --to {stop}")
+    vehicles = tuple(sorted(vehicle or ()))
+    request = BackfillRequest(*parse_period(start, stop), run, vehicles, _shard(shard))
     if not re.fullmatch(r"[\w.-]{1,64}", run):
         raise RailwatchError("--run takes up to 64 letters, digits, dots, dashes and underscores")
     settings = load_settings(config)
@@ -74,6 +69,15 @@ def command(
     replayer = Replayer(settings, request, saved, rate and rate / jobs, note)
     with progress("Backfilling") as on_progress:
         tally = run_backfill(replayer, models, replays, jobs, on_progress)
+    # One shard of several, or the rest of an interrupted run, may rightly have nothing to do.
+    if not (tally.points_written or tally.points_dropped or interrupted or request.shard[1] > 1):
+        whose = f" of vehicle {' or '.join(map(repr, vehicles))}" * bool(vehicles)
+        raise RailwatchError(
+            f"Kafka holds no whole window{whose} from {format_time(request.from_ns)} to "
+            f"{format_time(request.to_ns)}, so nothing was written"
+            + f"; {tally.rejected:,} records were rejected"
+            * bool(tally.rejected)
+        )
     if as_json:
         print_json([tally])
         return

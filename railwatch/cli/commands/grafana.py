@@ -63,4 +63,7 @@ def export(
     )
     files = dashboard_files(settings, installation) | provisioning_files(settings, installation)
     write_files(directory, files)
-    note(f"Wrote {len(files)} files. Add {directory / 'provisioning'} to Grafana's own.")
+    note(
+        f"Wrote {len(files)} files. Copy what is in {directory / 'provisioning'} to Grafana's "
+        "provisioning folder, and restart it."
+    )

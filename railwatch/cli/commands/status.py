@@ -63,7 +63,7 @@ def _print_tables(fleet: "list[VehicleStatus]", now_ns: int) -> None:
             None if status.score is None else f"{status.score:.1f}",
             status.latest_level,
             status.action,
-            ", ".join(dict.fromkeys([*status.contributors, *(e.fault for e in status.episodes)])),
+            ", ".join(dict.fromkeys([*(e.fault for e in status.episodes), *status.contributors])),
             _ago(now_ns - status.heard_ns),
         )
         for status in fleet
