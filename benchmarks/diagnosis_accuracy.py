@@ -76,7 +76,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--healthy", type=int, default=100_000)
     parser.add_argument("--faulty", type=int, default=10_000)
-    parser.add_argument("--seed", type=int, default=1000, help="development used seeds under 100")
+    parser.add_argument("--seed", type=int, default=2000, help="development used seeds to 1000")
     parser.add_argument("--data", type=Path, help="a folder that holds mains/ and grid_faults/")
     options = parser.parse_args()
 

@@ -134,7 +134,7 @@ def test_a_square_modulation_is_a_fluctuation_but_two_load_steps_are_not():
     assert mains.verdict(mains.wave * (1 + 0.04 * mains.during(0.3, 0.25))).label == "normal"
 
 
-@pytest.mark.parametrize("beat_hz", [-24, -9, 4, 17, 25])
+@pytest.mark.parametrize("beat_hz", [-27, -24, -9, 4, 17, 25, 26.8])
 def test_ripple_that_aliases_beside_the_fundamental_is_normal(beat_hz):
     mains = Mains()
     ripple = 0.02 * np.sin(2 * np.pi * (4096 + 50 + beat_hz) * mains.t)

@@ -29,6 +29,12 @@ def test_steady_measurements_are_accurate(rate_hz, hz, thd):
     assert verdict.unbalance_pct < 0.2
 
 
+def test_thd_is_accurate_where_samples_repeat_their_phases():
+    mains = Mains(6400, 6400 / 107)
+    verdict = mains.verdict(mains.wave + 0.2 * np.sin(13 * mains.angle), noise=0.001)
+    assert verdict.thd_pct == pytest.approx(20, abs=0.1)
+
+
 def test_evidence_shows_the_fault():
     mains = Mains()
     assert mains.verdict(mains.faulty("sag", 0.6)).rms_min_pu == pytest.approx(0.6, abs=0.01)

@@ -1,4 +1,4 @@
-"""Modulation of one channel's rms at 2-25 Hz, told apart from load steps and sags.
+"""Modulation of the rms at 2-25 Hz, told apart from load steps and sags.
 
 A rectangular event puts at most 0.4 / p of its variance into a sinusoid that has p periods in
 the window, so a sinusoid with much more than that is a modulation. The envelope is fitted whole,
@@ -13,11 +13,13 @@ from railwatch.processors.diagnosis.measuring.arrays import (
     Samples,
     Values,
     angle,
+    bounds,
     calm,
     magnitude,
     span,
 )
 from railwatch.processors.diagnosis.measuring.cycles import Cycles
+from railwatch.processors.diagnosis.measuring.layout import Limits
 
 SLOWEST_HZ, FASTEST_HZ = 2.0, 25.0
 CLEAR_PERIODS = 1.7  # with fewer, a sag or a load step looks much the same
@@ -26,20 +28,45 @@ _RIPPLE = 0.02  # the most that a healthy inverter has
 
 @step
 def fluctuation(
-    rms: Values, cycles: Cycles, c: int, rate_hz: float, limit: float, in_range: bool, steady: bool
+    rms: Values, cycles: Cycles, rate_hz: float, limits: Limits, in_range: bool, steady: bool
 ) -> float:
-    """The depth of the modulation, as a share of the level. Far below `limit` it is a bound.
+    """The deepest modulation of any phase, as a share of its level. Far below its limit, a bound.
 
     `in_range` is that the window has no sag or swell, and `steady` that its frequency holds.
     """
+    quiet = 0.45 * limits.fluctuation
+    deepest, beats, others = 0.0, 0, 0
+    for c in range(len(rms)):
+        if deepest < 2 * _RIPPLE and bounds(rms[c])[1] > 2 * limits.dead:
+            depth, is_beat = _modulation(
+                rms[c], cycles, c, rate_hz, limits.fluctuation, quiet, in_range, steady
+            )
+            deepest, beats = max(deepest, depth), beats + is_beat
+            others += depth >= limits.fluctuation and not is_beat
+    if beats >= max(others, 1) and deepest < 2 * _RIPPLE:
+        return max(deepest - _RIPPLE, min(deepest, quiet))
+    return deepest
+
+
+@step
+def _modulation(
+    rms: Values,
+    cycles: Cycles,
+    c: int,
+    rate_hz: float,
+    limit: float,
+    quiet: float,
+    in_range: bool,
+    steady: bool,
+) -> tuple[float, bool]:
+    """One phase's depth, and whether it is the beat of ripple that aliases near the fundamental."""
     count, total, squares, highest = len(rms), 0.0, 0.0, 1e-9
     for k in range(count):
         total, squares = total + rms[k], squares + rms[k] ** 2
         highest = max(highest, rms[k])
-    quiet = 0.45 * limit
     deviation = np.sqrt(max(squares * count / max(total**2, 1e-18) - 1, 0.0))
     if deviation < quiet:
-        return deviation
+        return deviation, False
 
     logs, changes = np.empty(count), np.empty(count)
     live = np.empty(count, np.bool_)
@@ -62,13 +89,12 @@ def fluctuation(
         whole, whole_hz = _fit(logs, level, edges, rate_hz, quiet, 1.4, in_range)
         if whole > depth:
             depth, hz = whole, whole_hz
-    if steady and hz and depth < 2 * _RIPPLE:
-        # Switching ripple that aliases to near the fundamental beats with it. Unlike a
-        # modulation of amplitude, a beat swings the phase as well.
-        swing = _phase_swing(cycles, c, level, hz / rate_hz)
-        if 0.45 * depth < swing < 2.5 * depth:
-            return max(depth - _RIPPLE, min(depth, quiet))
-    return depth
+    if not (steady and hz and depth < 2 * _RIPPLE):
+        return depth, False
+    if hz > FASTEST_HZ + 0.6 * rate_hz / edges[-1]:
+        return depth, True
+    # Unlike a modulation of amplitude, a beat swings the phase as well.
+    return depth, 0.35 * depth < _phase_swing(cycles, c, level, hz / rate_hz) < 2.5 * depth
 
 
 @step

@@ -71,6 +71,8 @@ def distortion(
     for h in range(2, len(orders)):
         total += orders[h].real ** 2 + orders[h].imag ** 2
     unexplained = energy - count * offset**2 - squared * total / 2
+    # Rounding phases to bins can overstate harmonics, but they hold no more than all there is.
+    total += 2 * min(unexplained, 0.0) / squared
     variance = max(unexplained, 0.0) / max(count - 2 * highest, count / 4)
     total -= 4 * (highest - 1) * variance / squared  # the share of the noise in these bins
     thd = np.sqrt(max(total, 0.0))

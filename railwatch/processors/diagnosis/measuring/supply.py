@@ -4,7 +4,7 @@ import numpy as np
 
 from railwatch.processors.compiled import step
 from railwatch.processors.diagnosis.measuring import layout as at
-from railwatch.processors.diagnosis.measuring.arrays import Flags, Samples, Values, bounds, median
+from railwatch.processors.diagnosis.measuring.arrays import Flags, Samples, Values, median
 from railwatch.processors.diagnosis.measuring.cycles import Cycles, Frequency, frequency
 from railwatch.processors.diagnosis.measuring.envelope import (
     edge_level,
@@ -68,11 +68,8 @@ def measure_supply(
     if found.known:
         readings[at.FREQUENCY_HZ] = nominal_hz * (found.worst if partial else found.mean)
 
-    depth, steady = 0.0, abs(found.worst - found.mean) < 0.008
-    for c in range(channels):
-        if depth < 1.3 * limits.fluctuation and bounds(rms[c])[1] > 2 * limits.dead:
-            own = fluctuation(rms[c], cycles, c, rate_hz, limits.fluctuation, in_range, steady)
-            depth = max(depth, own)
+    steady = abs(found.worst - found.mean) < 0.008
+    depth = fluctuation(rms, cycles, rate_hz, limits, in_range, steady)
     sizes[at.FLUCTUATION], places[at.FLUCTUATION] = depth / limits.fluctuation, edges[count // 2]
     if crosses and depth >= limits.fluctuation:
         lowest, highest = _medians(rms)
