@@ -52,6 +52,16 @@ def test_a_fleet_reaches_new_topics_whole(settings, config_file):
         assert len({(one.key, one.partition) for one in records}) == 4
 
 
+def test_a_real_fleets_topic_is_refused(settings, config_file):
+    options = ["--vehicles", "1", "--duration", "5", "--only", "readings", "-c"]
+    topic = settings.kafka.readings_topic
+    railwatch("simulate", *options, config_file(settings))
+    railwatch("simulate", "--prefix", "Tram", *options, config_file(settings))
+    with pytest.raises(RailwatchError, match="carries vehicle 'Tram001'"):
+        railwatch("simulate", *options, config_file(settings))
+    assert len(read_topic(settings, topic, lambda records: len(records) >= 10)) == 10
+
+
 def test_it_works_over_sasl_and_tls(secure_settings, config_file):
     options = "--vehicles 1 --duration 5 --only readings"
     railwatch("simulate", *options.split(), "-c", config_file(secure_settings))
