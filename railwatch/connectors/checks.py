@@ -20,6 +20,13 @@ from railwatch.schemas.stream import Kind
 
 SAMPLED_RECORDS = 300  # a topic's latest, over all its partitions
 
+# A new cluster has no coordinator until first asked for one. A refusal would come before these.
+_NOT_USED_YET = (
+    errors.CoordinatorNotAvailableError,
+    errors.CoordinatorLoadInProgressError,
+    errors.NotCoordinatorError,
+    errors.TransactionalIdNotFoundError,
+)
 
 Check = Callable[[], Iterator[Finding]]
 
@@ -111,9 +118,10 @@ def _check_group(settings: Settings, group: str) -> Iterator[Finding]:
         closing(kafka.admin(settings.kafka)) as admin,
         kafka.explained(settings.kafka, f"use group {group}"),
     ):
-        admin.list_group_offsets(group)
+        with suppress(*_NOT_USED_YET):
+            admin.list_group_offsets(group)
         if group != settings.kafka.group:  # a forwarder's, which is also its transactional id
-            with suppress(errors.TransactionalIdNotFoundError):
+            with suppress(*_NOT_USED_YET):
                 admin.describe_transactions([group])
     yield Finding(f"group {group}", "ok", "may see its offsets")
 
