@@ -10,7 +10,7 @@ from operator import attrgetter
 
 import msgspec
 
-from railwatch.processors.episodes import EpisodeTracker
+from railwatch.processors.episodes.tracker import EpisodeTracker
 from railwatch.processors.log_clock import LogClock
 from railwatch.processors.models import Models
 from railwatch.processors.pipeline_stages import ReadingStage, WaveformStage

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from railwatch.processors.decoding import ReadingDecoder, decode_chunks
-from railwatch.processors.episodes import EpisodeTracker
+from railwatch.processors.episodes.tracker import EpisodeTracker
 from railwatch.processors.health.windows import ReadingWindows
 from railwatch.processors.models import Models
 from railwatch.processors.waveforms.formats import Window

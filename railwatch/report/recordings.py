@@ -6,8 +6,8 @@ from dataclasses import replace
 from os.path import commonpath
 from pathlib import Path
 
-from railwatch.processors.episodes_excerpt import cut_excerpt
-from railwatch.processors.episodes_wording import ACTIONS, CLASS_ACTION, measurements
+from railwatch.processors.episodes.excerpt import cut_excerpt
+from railwatch.processors.episodes.wording import ACTIONS, CLASS_ACTION, measurements
 from railwatch.replay.diagnose_files import FileDiagnosis, FileWindow
 from railwatch.report.charts import Axis, linear_axis
 from railwatch.report.content import Entry, Finding, Priority, write_report
@@ -81,7 +81,7 @@ def recording_entry(result: FileDiagnosis, settings: EpisodeSettings) -> Entry:
 
 
 def _priority(fault: str, settings: EpisodeSettings) -> Priority:
-    if fault in settings.critical_faults:
+    if settings.is_critical(fault):
         return Priority.NOW
     return Priority.WATCH if fault == UNKNOWN else Priority.SOON
 
@@ -133,7 +133,7 @@ def _fault(
     return Finding(
         spoken(fault),
         _priority(fault, settings),
-        settings.actions.get(fault) or ACTIONS.get(fault, CLASS_ACTION),
+        settings.own_action(fault) or ACTIONS.get(fault, CLASS_ACTION),
         {
             "When": f"{times} ({counted(len(windows), 'window')})",
             "Drawn": f"{run_times([worst])} s: {measurements(worst.verdict)}",

@@ -25,6 +25,8 @@ class Mute(Section):
     @field_validator("start", "until")
     @classmethod
     def _in_utc_unless_zoned(cls, moment: datetime | None) -> datetime | None:
+        if moment and moment.year < 2000:  # 20270108 is read as seconds since 1970
+            raise ValueError("write a date such as 2027-01-08, or a time such as 2027-01-08T06:00")
         return moment.replace(tzinfo=UTC) if moment and not moment.tzinfo else moment
 
     @model_validator(mode="after")
@@ -55,8 +57,29 @@ class EpisodeSettings(Section):
     clear_windows: int = Field(default=15, ge=1)
     warm_up_windows: int = Field(default=60, ge=0)
     critical_faults: tuple[str, ...] = (LOST_OUTPUT, "interruption", "sag", "swell")
-    actions: dict[str, str] = {}  # by fault or component, in place of the built-in advice
+    actions: dict[str, str] = Field(default={})  # by fault or component
     mute: tuple[Mute, ...] = ()
+
+    @field_validator("critical_faults")
+    @classmethod
+    def _plain_faults(cls, faults: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(map(_plain, faults))
+
+    @field_validator("actions")
+    @classmethod
+    def _plain_keys(cls, actions: dict[str, str]) -> dict[str, str]:
+        return {_plain(name): action for name, action in actions.items()}
+
+    def is_critical(self, fault: str) -> bool:
+        return _plain(fault) in self.critical_faults
+
+    def own_action(self, name: str) -> str | None:
+        return self.actions.get(_plain(name))
+
+
+def _plain(name: str) -> str:
+    """Reports write `lost_output` as "Lost output", and so do people."""
+    return name.casefold().replace(" ", "_")
 
 
 class Excerpt(msgspec.Struct, frozen=True):

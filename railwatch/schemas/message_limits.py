@@ -29,6 +29,9 @@ Cause = Literal[
     "bad_value",
     "no_known_index",
     "wrong_key",
+    "model_mismatch",
+    "too_late",
+    "too_many_units",
 ]
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from railwatch.processors.episodes import EpisodeTracker
+from railwatch.processors.episodes.tracker import EpisodeTracker
 from railwatch.schemas.diagnosis import Diagnosis, Verdict
 from railwatch.schemas.episodes import EpisodeSettings
 from railwatch.schemas.health import Assessment, ComponentHealth, IndexHealth

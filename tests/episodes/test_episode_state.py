@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from railwatch.processors.episodes import EpisodeTracker
-from railwatch.processors.episodes_excerpt import cut_excerpt
+from railwatch.processors.episodes.excerpt import cut_excerpt
+from railwatch.processors.episodes.tracker import EpisodeTracker
 from railwatch.schemas.episodes import EpisodeSettings
 from railwatch.schemas.errors import RailwatchError
 from tests.episodes.scripts import HOUR_S, LABELS, LEVELS, feed, minutes, windows

@@ -3,7 +3,7 @@ import tomllib
 import pytest
 
 from railwatch.connectors.settings_file import validated
-from railwatch.processors.episodes import EpisodeTracker
+from railwatch.processors.episodes.tracker import EpisodeTracker
 from railwatch.schemas.episodes import EpisodeSettings
 from railwatch.schemas.errors import RailwatchError
 from railwatch.schemas.stream import NS_PER_S
@@ -64,3 +64,9 @@ def test_a_mute_that_ends_before_it_starts_is_refused():
     values = {"mute": [{"vehicles": ["T1"], "from": "2026-03-02", "until": "2026-03-01"}]}
     with pytest.raises(RailwatchError, match="`until` must come after `from`"):
         validated(EpisodeSettings, values, "file")
+
+
+@pytest.mark.parametrize("moment", [20270108, "20270108"])
+def test_a_date_without_dashes_is_not_taken_for_1970(moment):
+    with pytest.raises(RailwatchError, match="write a date such as"):
+        validated(EpisodeSettings, {"mute": [{"vehicles": ["T1"], "until": moment}]}, "file")

@@ -203,3 +203,8 @@ def test_any_order_of_windows_raises_one_episode(seed):
 def test_newest_first_raises_one_episode():
     assert opened(track(windows("." * 400 + "s" * 900 + "." * 400)[::-1])) == ["sag"]
     assert track(windows(("p" + "." * 200) * 10)[::-1]) == []
+
+
+def test_settings_name_faults_in_any_letter_case():
+    [one] = track(windows("h" * 9), critical_faults=["Harmonics"], actions={"HARMONICS": "Ring us"})
+    assert (one.severity, one.action) == ("critical", "Ring us")

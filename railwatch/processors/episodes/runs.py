@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from railwatch.processors.episodes_state import Run, Source, Track
+from railwatch.processors.episodes.state import Run, Source, Track
 from railwatch.schemas.diagnosis import OFF, UNKNOWN, Diagnosis
 from railwatch.schemas.episodes import LOST_OUTPUT, EpisodeSettings
 from railwatch.schemas.stream import NS_PER_S

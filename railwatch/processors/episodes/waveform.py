@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from railwatch.processors.episodes_excerpt import cut_excerpt
-from railwatch.processors.episodes_ledger import (
+from railwatch.processors.episodes.excerpt import cut_excerpt
+from railwatch.processors.episodes.ledger import (
     Finding,
     Ledger,
     episode_track,
@@ -19,9 +19,9 @@ from railwatch.processors.episodes_ledger import (
     may_heal,
     new_track,
 )
-from railwatch.processors.episodes_runs import Persistence, Proof
-from railwatch.processors.episodes_state import CRITICAL, WARNING, Source, Track
-from railwatch.processors.episodes_wording import ACTIONS, CLASS_ACTION, waveform_evidence
+from railwatch.processors.episodes.runs import Persistence, Proof
+from railwatch.processors.episodes.state import CRITICAL, WARNING, Source, Track
+from railwatch.processors.episodes.wording import ACTIONS, CLASS_ACTION, waveform_evidence
 from railwatch.schemas.diagnosis import OFF, UNKNOWN, Diagnosis
 from railwatch.schemas.episodes import LOST_OUTPUT, Episode, EpisodeSettings
 from railwatch.schemas.stream import NS_PER_S
@@ -116,7 +116,7 @@ class WaveformRules:
 
     def _is_graver(self, fault: str, track: Track) -> bool:
         is_warning = track.episode is not None and track.episode.severity == WARNING
-        return is_warning and fault in self._settings.critical_faults
+        return is_warning and self._settings.is_critical(fault)
 
     def _judge(self, source: Source, track: Track, window: Window) -> Sequence[Episode]:
         diagnosis = window.diagnosis
@@ -163,8 +163,8 @@ class WaveformRules:
         diagnosis = window.diagnosis
         return Finding(
             time_ns=max(window.end_ns, proof.runs[-1].end_ns),
-            severity=CRITICAL if fault in self._settings.critical_faults else WARNING,
-            action=self._settings.actions.get(fault) or ACTIONS.get(fault, CLASS_ACTION),
+            severity=CRITICAL if self._settings.is_critical(fault) else WARNING,
+            action=self._settings.own_action(fault) or ACTIONS.get(fault, CLASS_ACTION),
             evidence=waveform_evidence(fault, proof, diagnosis.verdict),
             model_id=diagnosis.model_id,
             excerpt=cut_excerpt(fault, *window),

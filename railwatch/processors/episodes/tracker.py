@@ -10,10 +10,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from railwatch.processors.episodes_health import FAILING, HealthRules
-from railwatch.processors.episodes_ledger import Ledger
-from railwatch.processors.episodes_state import Source
-from railwatch.processors.episodes_waveform import WaveformRules, Window
+from railwatch.processors.episodes.health import FAILING, HealthRules
+from railwatch.processors.episodes.ledger import Ledger
+from railwatch.processors.episodes.state import Source
+from railwatch.processors.episodes.waveform import WaveformRules, Window
 from railwatch.schemas.diagnosis import OFF, UNKNOWN, Diagnosis
 from railwatch.schemas.episodes import Episode, EpisodeSettings
 from railwatch.schemas.errors import RailwatchError

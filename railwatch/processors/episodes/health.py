@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from railwatch.processors.episodes_ledger import (
+from railwatch.processors.episodes.ledger import (
     Finding,
     Ledger,
     episode_track,
@@ -10,8 +10,8 @@ from railwatch.processors.episodes_ledger import (
     may_heal,
     new_track,
 )
-from railwatch.processors.episodes_state import CRITICAL, WARNING, Run, Source, Track
-from railwatch.processors.episodes_wording import LEVEL_ACTIONS, health_evidence
+from railwatch.processors.episodes.state import CRITICAL, WARNING, Run, Source, Track
+from railwatch.processors.episodes.wording import LEVEL_ACTIONS, health_evidence
 from railwatch.schemas.episodes import Episode, EpisodeSettings
 from railwatch.schemas.health import Assessment, ComponentHealth
 from railwatch.schemas.stream import NS_PER_S
@@ -72,7 +72,7 @@ class HealthRules:
         worse = sum("worse" in run.faults for run in track.runs)
         if worse < self._settings.worse_windows and len(track.runs) < self._settings.bad_windows:
             return ()
-        action = self._settings.actions.get(name) or LEVEL_ACTIONS[component.level].format(name)
+        action = self._settings.own_action(name) or LEVEL_ACTIONS[component.level].format(name)
         evidence = health_evidence(component, blamed, assessment.late)
         times_ns = [run.start_ns for run in track.runs]
         finding = Finding(max(times_ns), severity, action, evidence, assessment.model_id)

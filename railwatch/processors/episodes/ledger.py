@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from railwatch.processors.episodes_state import CLOSED, ESCALATED, OPEN, Source, Track
+from railwatch.processors.episodes.state import CLOSED, ESCALATED, OPEN, Source, Track
 from railwatch.schemas.episodes import Episode, EpisodeSettings, Excerpt
 
 MAX_TRACKS = 24  # a source's, not counting open episodes

@@ -1,6 +1,6 @@
 """What an episode tells the depot."""
 
-from railwatch.processors.episodes_runs import Proof
+from railwatch.processors.episodes.runs import Proof
 from railwatch.schemas.diagnosis import UNKNOWN, Verdict
 from railwatch.schemas.episodes import LOST_OUTPUT
 from railwatch.schemas.health import ComponentHealth, IndexHealth

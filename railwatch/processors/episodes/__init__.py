@@ -1,0 +1,1 @@
+"""From verdicts on single windows to one episode for each fault."""
