@@ -44,7 +44,6 @@ def command(
     from railwatch.replay.backfill_plan import plan_backfill
     from railwatch.replay.backfill_progress import Progress
     from railwatch.schemas.backfill import BackfillRequest
-    from railwatch.schemas.stream import KINDS
     from railwatch.schemas.times import format_time
 
     vehicles = tuple(sorted(vehicle or ()))
@@ -56,7 +55,7 @@ def command(
     with Influx(settings.influxdb) as influx:
         influx.ensure_database()
 
-    fingerprints = [models.fingerprint(kind) for kind in KINDS]
+    fingerprints = [models.fingerprint(kind) for kind in settings.pipeline_topics()]
     identity = start, stop, run, vehicles, shard, settings.kafka, settings.influxdb, fingerprints
     saved = Progress(state_dir.expanduser(), identity)
     if interrupted := saved.interrupted() if not restart else None:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
 
 Floats = NDArray[np.float64]
 Objective = Callable[[Floats], tuple[float, Floats]]  # gives a value and its gradient
@@ -69,6 +68,8 @@ def dfp(objective: Objective, point: Floats) -> tuple[float, Floats]:
 
 def _line_search(objective: Objective, point: Floats, direction: Floats) -> Floats:
     """The best step along `direction`. DFP stalls in a flat valley unless this is near exact."""
+    from scipy.optimize import minimize_scalar  # slow to import, and waveforms don't need it
+
     unit = direction / np.linalg.norm(direction)
     best = minimize_scalar(
         lambda length: objective(point + length * unit)[0],

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 from itertools import combinations
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from sklearn.svm import SVC
 
 from railwatch.processors.health.combination import Floats
 from railwatch.schemas.health import EDGES, LEVELS
+
+if TYPE_CHECKING:
+    from sklearn.svm import SVC
 
 ROWS_PER_LEVEL = 40  # to train on, and as many again to test
 PENALTY = 2.0
@@ -49,8 +51,10 @@ def draw_rows(indexes: int, seed: int) -> tuple[Floats, Floats, np.ndarray]:
     return train, test, np.repeat(np.arange(len(LEVELS)), ROWS_PER_LEVEL)
 
 
-def fit_classifier(weights: Floats, seed: int = 0, gamma: float = 1.0) -> SVC:
+def fit_classifier(weights: Floats, seed: int = 0, gamma: float = 1.0) -> "SVC":
     """The published model. Its input is r times `weights`, never rescaled."""
+    from sklearn.svm import SVC  # slow to import, and waveforms don't need it
+
     train, _, levels = draw_rows(len(weights), seed)
     return SVC(C=PENALTY, gamma=gamma, decision_function_shape="ovo").fit(train * weights, levels)
 
