@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from railwatch.connectors.diagnosers import load_diagnoser
 from railwatch.connectors.recordings import Recording, Stretch
+from railwatch.connectors.recordings.levels import channel_levels
 from railwatch.connectors.recordings.voltages import phase_voltages, volts_per
 from railwatch.connectors.tables.errors import naming
 from railwatch.processors.diagnosis.diagnoser import Diagnoser
@@ -175,6 +176,9 @@ def _too_short(recording: Recording, shortest_s: float) -> RailwatchError:
     longest_s = max(stretch.end_s - stretch.start_s for stretch in recording.stretches)
     if longest_s < shortest_s and len(recording.stretches) == 1:
         return RailwatchError(f"it lasts {longest_s:.3g} s; a diagnosis needs {shortest_s:.3g} s")
+    for name, level in zip(recording.channels, channel_levels(recording), strict=True):
+        if level.missing == recording.length:
+            return RailwatchError(f"channel {name!r} is empty; name the others with --channels")
     return RailwatchError(
         f"samples are missing throughout; a diagnosis needs {shortest_s:.3g} s without a hole"
     )

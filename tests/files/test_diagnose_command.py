@@ -163,3 +163,9 @@ def test_channel_names_stay_text(railwatch, save, mains):
     for command in ("inspect", "diagnose"):
         out = railwatch(command, path).out
         assert "[red]a[/red]x" in out and "\\x1b[2Jb" in out and "\x1b" not in out
+
+
+def test_an_empty_channel_is_named(railwatch, save, mains):
+    rows = "".join(f"{n / 4096},{a},{b},\n" for n, (a, b, _) in enumerate(mains(0.2)))
+    outcome = railwatch("diagnose", save("Time (s),Va,Vb,Vc\n" + rows))
+    assert "channel 'Vc' is empty" in outcome.err

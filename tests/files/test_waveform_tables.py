@@ -120,10 +120,11 @@ def test_a_given_rate_overrules_the_file_and_says_so(save):
         ("Time (s),Va,Vb\n" + body("{t},{a} V,{b}"), "hold a unit"),
         (body("{n},{n}"), "may be one number or two; give --decimal"),
         ("Time (s),Va,Vb\n", "no table of numbers"),
+        ("Time (s),Va\n" + body("{t},({a})"), r"no column of samples: '\(91.91\)' is not a number"),
         (" \n", "the file is empty"),
         (",".join(["1.5"] * 50_000), "a row for each sample"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_flaw_is_named(save, text, message):
     with pytest.raises(RailwatchError, match=message):

@@ -14,7 +14,7 @@ from railwatch.connectors.recordings.recording import Recording, Spool, Stretch,
 from railwatch.connectors.recordings.timing import find_stretches
 from railwatch.connectors.tables.cells import read_blocks, read_head
 from railwatch.connectors.tables.layout import Layout, kind_of, layout_by_values
-from railwatch.connectors.tables.numbers import LINE, NumberReader
+from railwatch.connectors.tables.numbers import LINE, NumberReader, shown
 from railwatch.connectors.tables.options import ENCODING_ADVICE, UNDECODED, TextOptions
 from railwatch.connectors.tables.times import read_times
 from railwatch.schemas.errors import RailwatchError
@@ -70,11 +70,7 @@ def read_delimited(
             raise _uneven()
         notes.append("its times have no steady step, so holes in it can't be found")
     names, units = zip(*(stated.titles(layout, column) for column in columns), strict=True)
-    if text := [
-        n
-        for c, n in enumerate(layout.names)
-        if n and not layout.units[c][-1:].isdigit() and c not in layout.value_columns
-    ]:
+    if text := _text_columns(layout):
         notes.append(f"not numbers, so left out: {', '.join(map(repr, text))}")
     if any(UNDECODED in name for name in names):
         notes.append(f"a channel's name is not readable text; {ENCODING_ADVICE}")
@@ -87,6 +83,15 @@ def read_delimited(
         stretches=stretches,
         notes=tuple(notes),
     )
+
+
+def _text_columns(layout: Layout) -> list[str]:
+    """A name above a number, such as an oscilloscope's `Increment`, is a setting and no column."""
+    return [
+        name
+        for c, name in enumerate(layout.names)
+        if name and not layout.units[c][-1:].isdigit() and c not in layout.value_columns
+    ]
 
 
 def _find_axis(layout: Layout) -> tuple[_Axis, list[int]]:
@@ -114,7 +119,10 @@ def _find_axis(layout: Layout) -> tuple[_Axis, list[int]]:
         axes += [_Axis(0, "counter")] * any(layout.names)  # as dataframes save their row numbers
     columns = [c for c in layout.value_columns if all(c != axis.column for axis in axes)]
     if not columns:
-        raise RailwatchError("the table has times but no column of samples")
+        rows = layout.head[layout.first_line :]
+        cells = (cell for row in rows for cell in row if kind_of(cell) == "text")
+        odd = f": {shown(cell)} is not a number" if (cell := next(cells, None)) else ""
+        raise RailwatchError(f"the table has times but no column of samples{odd}")
     if not axes:
         return _Axis(columns[0], "unknown", stated.stated_time_unit(layout)), columns
     # Of a date column and a time column, the later one tells the samples apart.
