@@ -54,15 +54,19 @@ def send(settings, topic, messages, **options):
             future.get(60)
 
 
-def topic_values(settings, topic):
+def read_all(settings, topic):
     with closing(kafka.consumer(settings.kafka, fetch_max_wait_ms=10)) as consumer:
-        parts = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)]
+        partitions = [TopicPartition(topic, n) for n in consumer.partitions_for_topic(topic)]
         return [
-            record.value
-            for part, end in consumer.end_offsets(parts).items()
-            for records in read_range(consumer, part, 0, end)
-            for record in records
+            record
+            for partition, end in consumer.end_offsets(partitions).items()
+            for batch in read_range(consumer, partition, 0, end)
+            for record in batch
         ]
+
+
+def topic_values(settings, topic):
+    return [record.value for record in read_all(settings, topic)]
 
 
 def wait_for(condition, *workers, timeout_s=120):

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from math import isnan
 from statistics import median
 
 import numpy as np
 
-from railwatch.processors.diagnosis.channels import phase_channels
+from railwatch.connectors.diagnosers import load_diagnoser
 from railwatch.processors.health.assessors import Assessors
 from railwatch.schemas.diagnosis_settings import DiagnosisSettings
 from railwatch.schemas.errors import RailwatchError
@@ -42,20 +43,20 @@ def doubts_about_readings(batches: Iterable[ReadingBatch], assessors: Assessors)
 
 
 def doubts_about_waveforms(chunks: Iterable[Chunk], settings: DiagnosisSettings) -> Iterator[str]:
-    """A sentence if the built-in model finds no phases, or most are far from nominal."""
+    """A sentence if a unit's model refuses its chunks, or most are far from nominal."""
     units = [(rule, settings.resolved(rule)) for rule in settings.rules]
-    default = settings.resolved()
+    default, diagnoser = settings.resolved(), cache(load_diagnoser)
     live: list[tuple[float, bool]] = []  # rms per unit, and whether that is within the limits
     dead: list[tuple[float, bool]] = []
     for chunk in chunks:
         unit = next((u for rule, u in units if rule.matches(chunk.vehicle, chunk.unit)), default)
-        if unit.model is not None or chunk.commanded_on is False:
-            continue
         try:
-            phases = phase_channels(chunk.channels, unit.channels)
+            phases = diagnoser(unit).select(chunk.channels, chunk.sample_rate_hz)
         except RailwatchError as error:
             yield f"{chunk.vehicle} {chunk.unit}: {error}"
             return
+        if unit.model is not None or chunk.commanded_on is False:
+            continue
         if chunk.length / chunk.sample_rate_hz * unit.nominal_frequency_hz >= LEAST_CYCLES:
             rms_pu = median(channel_rms(chunk, row) for row in phases) / unit.nominal_voltage_v
             is_nominal = unit.limits.sag_pu <= rms_pu <= unit.limits.swell_pu

@@ -44,9 +44,9 @@ class Models:
         return self.load_assessors()
 
     def fingerprint(self, kind: Kind) -> str:
-        """Changes with anything that can change a final point of this kind."""
+        """Changes with anything but mutes that can change a final point of this kind."""
         model = self.diagnosers if kind == "waveforms" else self.assessors
-        text = model.model_id + self.episodes.model_dump_json()
+        text = model.model_id + self.episodes.model_dump_json(exclude={"mute"})
         return hashlib.sha256(text.encode()).hexdigest()[:12]
 
     def result_ids(self, kind: Kind) -> set[str]:

@@ -5,22 +5,26 @@ is saved and restored. Records before `position` are ignored, so redelivery does
 """
 
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Container, Sequence
 from operator import attrgetter
 
 import msgspec
+from pydantic import TypeAdapter
 
 from railwatch.processors.episodes.tracker import EpisodeTracker
 from railwatch.processors.log_clock import LogClock
 from railwatch.processors.models import Models
 from railwatch.processors.pipeline_stages import ReadingStage, WaveformStage
+from railwatch.schemas.episodes import Mute
 from railwatch.schemas.results import Results
-from railwatch.schemas.snapshot import SNAPSHOT_VERSION, Lineage, Snapshot
+from railwatch.schemas.snapshot import SNAPSHOT_VERSION, Lineage, MuteChange, Snapshot
 from railwatch.schemas.stream import Kind, Record
 
 # While refilling, a seek is cheaper than reading this many unwanted records.
 SKIP_RECORDS = 2000
 
+_MUTES = TypeAdapter(tuple[Mute, ...])
 _offset = attrgetter("offset")
 _time_ns = attrgetter("time_ns")
 
@@ -30,10 +34,16 @@ class Pipeline:
 
     After a restore, `position` first goes back to the chunks of the windows that were open.
     `partitions` is the topic's count: with several, each record must be keyed by its vehicle.
+    `mutes` is a live run's record of them, to follow in place of the settings'.
     """
 
     def __init__(
-        self, kind: Kind, models: Models, snapshot: Snapshot | None = None, partitions: int = 1
+        self,
+        kind: Kind,
+        models: Models,
+        snapshot: Snapshot | None = None,
+        partitions: int = 1,
+        mutes: Sequence[MuteChange] = (),
     ) -> None:
         self._partitions = partitions
         self._episodes = EpisodeTracker(models.episodes, snapshot.episodes if snapshot else None)
@@ -51,14 +61,30 @@ class Pipeline:
         if self.lineage.fingerprint != models.fingerprint(kind):
             self.lineage.fingerprint = models.fingerprint(kind)
             self.lineage.changed_ns = self.lineage.newest_ns
+        self._mutes_due = deque(mutes)
+        present = _MUTES.dump_json(models.episodes.mute)
+        if not self.lineage.mutes or self.lineage.mutes[-1].mutes != present:
+            self.lineage.mutes += (MuteChange(self.offset, present),)
         self._wanted = self._stage.wanted_offsets()
         self.position = self._wanted[0] if self._wanted else self.offset
 
     def feed(self, records: Sequence[Record], only_keys: Container[bytes] | None = None) -> Results:
         """Fold `records`. With `only_keys`, the other records only move the log's clock."""
         results = Results()
+        while records and self._mutes_due and self._mutes_due[0].offset <= records[-1].offset:
+            change = self._mutes_due.popleft()
+            cut = bisect_left(records, change.offset, key=_offset)
+            self._fold(records[:cut], only_keys, results)
+            self._episodes.set_mutes(_MUTES.validate_json(change.mutes))
+            records = records[cut:]
+        self._fold(records, only_keys, results)
+        return results
+
+    def _fold(
+        self, records: Sequence[Record], only_keys: Container[bytes] | None, results: Results
+    ) -> None:
         if not records:
-            return results
+            return
         if self.lineage.first_offset is None:
             self.lineage.first_offset = records[0].offset
         new_from = bisect_left(records, self.offset, key=_offset)
@@ -80,7 +106,6 @@ class Pipeline:
         for timed in (results.diagnoses, results.gaps, results.assessments, results.episodes):
             if timed:
                 self.lineage.newest_ns = max(self.lineage.newest_ns, max(map(_time_ns, timed)))
-        return results
 
     def idle(self) -> Results:
         """Provisional results of sources that have been quiet since the previous call."""

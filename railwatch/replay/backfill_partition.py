@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from railwatch.connectors import kafka
 from railwatch.connectors.influx import Influx
@@ -31,11 +31,12 @@ class Replayer:
     records_per_s: float | None
     note: Callable[[str], None]
     _complained_at: float = -float("inf")
+    _causes_noted: set[str] = field(default_factory=set)
 
     def run(self, models: Models, replay: Replay, reached: Callable[[int], None]) -> BackfillTally:
         partition, request, tally = replay.partition, self.request, BackfillTally()
         snapshot = self.progress.load(partition) or replay.snapshot
-        pipeline = Pipeline(partition.kind, models, snapshot, replay.partitions)
+        pipeline = Pipeline(partition.kind, models, snapshot, replay.partitions, replay.mutes)
         keys = None
         if request.vehicles and replay.partitions > 1:  # only then is the key known to be right
             keys = {vehicle.encode() for vehicle in request.vehicles}
@@ -51,6 +52,12 @@ class Replayer:
             for records in read_range(consumer, partition.address, start, replay.end):
                 results = pipeline.feed(records, keys)
                 tally += BackfillTally(results.used, results.duplicates, len(results.rejected))
+                for rejected in results.rejected:
+                    if rejected.cause not in self._causes_noted:
+                        self._causes_noted.add(rejected.cause)
+                        self.note(
+                            f"rejected offset {rejected.offset} of {partition}: {rejected.detail}"
+                        )
                 lines += final_lines(self._in_range(results), request.run)
                 save = time.monotonic() - saved_at > SAVE_INTERVAL_S
                 if save or len(lines) >= WRITE_LINES:

@@ -1,6 +1,6 @@
 """Chooses where each partition's replay starts, and refuses one that would falsify a run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from itertools import chain
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from railwatch.schemas.backfill import BackfillRequest
 from railwatch.schemas.errors import RailwatchError
 from railwatch.schemas.results import LIVE_RUN
 from railwatch.schemas.settings import Settings
-from railwatch.schemas.snapshot import Snapshot
+from railwatch.schemas.snapshot import MuteChange, Snapshot
 from railwatch.schemas.stream import NS_PER_MS, NS_PER_S, Kind
 from railwatch.schemas.times import format_time
 
@@ -37,6 +37,7 @@ class Replay(NamedTuple):
     start: int
     end: int  # the log's, since a late upload may lie anywhere
     snapshot: Snapshot | None
+    mutes: Sequence[MuteChange]  # as the live run had them, where it is being repaired
 
 
 def plan_backfill(
@@ -89,8 +90,9 @@ class _Planner(NamedTuple):
                     f"{format_time(live.lineage.changed_ns)} come from another model or other "
                     f"settings: start after that, or {_NAME_A_RUN}"
                 )
+        mutes = live.lineage.mutes if live and repairs_live else ()
         if live and as_live and (found := self._before_range(partition, count, live, first)):
-            return Replay(partition, count, found[0], end, found[1])
+            return Replay(partition, count, found[0], end, found[1], mutes)
         self._note_retention(partition, first)
         if live and repairs_live and (live.lineage.changed_ns or first > _origin(live)):
             raise RailwatchError(
@@ -101,7 +103,7 @@ class _Planner(NamedTuple):
             stamp_ms = max(0, (from_ns - WARM_UP_NS) // NS_PER_MS)
             if warm := self.consumer.offsets_for_times({address: stamp_ms})[address]:
                 first = warm.offset
-        return Replay(partition, count, first, end, None)
+        return Replay(partition, count, first, end, None, mutes)
 
     def _before_range(
         self, partition: Partition, count: int, live: Snapshot, first: int

@@ -4,11 +4,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
-from kafka import TopicPartition
-
 from railwatch.connectors import kafka
 from railwatch.connectors.forwarder import Forwarder, keyed_topic_configs
-from railwatch.connectors.kafka_history import read_range
 from tests.sources.samples import as_bytes
 from tests.workers import wait_for
 
@@ -32,17 +29,6 @@ def produce(settings, messages, **options):
         producer.flush()
         for future in sent:
             future.get()
-
-
-def read_all(settings, topic):
-    with closing(kafka.consumer(settings.kafka, fetch_max_wait_ms=10)) as consumer:
-        partitions = [TopicPartition(topic, n) for n in consumer.partitions_for_topic(topic)]
-        return [
-            record
-            for partition, end in consumer.end_offsets(partitions).items()
-            for batch in read_range(consumer, partition, 0, end)
-            for record in batch
-        ]
 
 
 @contextmanager

@@ -20,8 +20,9 @@ from railwatch.schemas.errors import RailwatchError
 from railwatch.schemas.messages import encode_reading, encode_waveform
 from railwatch.schemas.stream import LocalRecord, Rejected
 from tests.servers import changed
-from tests.sources.broker import keyed_topic, new_topic, produce, read_all
+from tests.sources.broker import keyed_topic, new_topic, produce
 from tests.sources.samples import START_MS, START_NS, reading, waveform
+from tests.workers import read_all
 
 COMMITTED_SCHEMAS = Path(__file__).parents[2] / "docs" / "schemas"
 
@@ -137,6 +138,15 @@ def test_check_doubts_a_mapping_in_the_wrong_unit(settings, config_file):
     result = run("check", "-c", config_file(changed(settings, sources=[source])))
     assert "3 of 3 values of C43 lie past a failure limit, around 120000" in result.stdout
     assert "values of C33" not in result.stdout
+
+
+def test_check_says_when_the_model_would_refuse_the_waveforms(settings, config_file):
+    topic = settings.kafka.waveforms_topic
+    produce(
+        settings,
+        [{"topic": topic, "key": b"T1", "value": waveform(vehicle="T1", sample_rate_hz=200)}],
+    )
+    assert "200 samples a second are too few" in run("check", "-c", config_file(settings)).stdout
 
 
 def test_check_names_every_fault_and_fails(settings, config_file):

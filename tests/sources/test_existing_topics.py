@@ -8,9 +8,16 @@ import msgspec
 from railwatch.connectors import kafka
 from railwatch.simulation.fleet import Fleet
 from tests.servers import changed, temporary_settings
-from tests.sources.broker import new_topic, produce, read_all
+from tests.sources.broker import new_topic, produce
 from tests.sources.styles import NS_PER_S, SOURCES, STYLES
-from tests.workers import final_points, run_worker, running_worker, wait_for, wait_until_committed
+from tests.workers import (
+    final_points,
+    read_all,
+    run_worker,
+    running_worker,
+    wait_for,
+    wait_until_committed,
+)
 
 
 def own_messages():

@@ -20,9 +20,9 @@ from railwatch.connectors.source_mappers import DecoderUnavailable
 from railwatch.processors.mapping.formats import PARSERS
 from railwatch.schemas.errors import RailwatchError
 from tests.servers import changed, temporary_settings
-from tests.sources.broker import forwarding, keyed_topic, new_topic, produce, read_all
+from tests.sources.broker import forwarding, keyed_topic, new_topic, produce
 from tests.sources.samples import START_MS, START_NS, as_bytes, reading
-from tests.workers import wait_for
+from tests.workers import read_all, wait_for
 
 VEHICLES = 5
 

@@ -132,6 +132,25 @@ def test_live_is_repaired_from_a_snapshot_once_retention_has_cut_the_log(
     assert {fields["level"] for key, fields in expected.items() if key[0] == "health"} == {"worse"}
 
 
+def test_live_is_repaired_with_the_mutes_of_the_time(stack, settings, backfill, tmp_path):
+    muted = changed(settings, episodes={"mute": [{"vehicles": ["A"], "from": "2020-01-01"}]})
+    for part, in_force in enumerate([settings, muted, settings]):
+        times_ns = [DEFAULT_START_NS + (300 * part + at) * NS_PER_S for at in range(0, 300, 10)]
+        hot = [("A", encode_reading("A", time_ns, {"C43": 230})) for time_ns in times_ns]
+        send(settings, settings.kafka.readings_topic, hot)
+        run_worker(in_force, tmp_path)
+    expected = final_points(settings)
+    assert sorted(v["muted"] for key, v in expected.items() if key[0] == "episode") == [0, 0, 1]
+    stack.influx.execute(f'DROP DATABASE "{settings.influxdb.database}"')
+    backfill(changed(settings, episodes={"mute": [{"vehicles": ["*"]}]}), *EVER)
+    assert final_points(settings) == expected
+
+
+def test_the_first_rejection_of_each_cause_is_told(settings, backfill):
+    send(settings, settings.kafka.readings_topic, [("A", b"junk")] * 3)
+    assert backfill(settings, *EVER, status=1).stderr.count("JSON is malformed") == 1
+
+
 @pytest.mark.parametrize(
     ("text", "seconds"),
     [

@@ -74,10 +74,10 @@ class Ledger:
     """Writes transitions."""
 
     def __init__(self, settings: EpisodeSettings) -> None:
-        self._mutes = settings.mute
+        self.mutes = settings.mute
 
     def is_muted(self, source: Source, time_ns: int) -> bool:
-        return any(mute.covers(source.vehicle, time_ns) for mute in self._mutes)
+        return any(mute.covers(source.vehicle, time_ns) for mute in self.mutes)
 
     def open(
         self, source: Source, track: Track, started_ns: int, finding: Finding
@@ -142,7 +142,7 @@ class Ledger:
 
     def apply_mutes(self, source: Source, time_ns: int) -> list[Episode]:
         """Quiets the open episodes of a vehicle that has gone into the workshop."""
-        if not (self._mutes and source.tracks and self.is_muted(source, time_ns)):
+        if not (self.mutes and source.tracks and self.is_muted(source, time_ns)):
             return []
         return [
             _announce(track, replace(episode, state=OPEN, time_ns=time_ns, muted=True))

@@ -15,7 +15,7 @@ from railwatch.processors.episodes.ledger import Ledger
 from railwatch.processors.episodes.state import Source
 from railwatch.processors.episodes.waveform import WaveformRules, Window
 from railwatch.schemas.diagnosis import OFF, UNKNOWN, Diagnosis
-from railwatch.schemas.episodes import Episode, EpisodeSettings
+from railwatch.schemas.episodes import Episode, EpisodeSettings, Mute
 from railwatch.schemas.errors import RailwatchError
 from railwatch.schemas.health import Assessment
 
@@ -31,7 +31,7 @@ _Sources = dict[tuple[str, str], Source]
 
 class EpisodeTracker:
     def __init__(self, settings: EpisodeSettings, snapshot: bytes | None = None) -> None:
-        ledger = Ledger(settings)
+        ledger = self._ledger = Ledger(settings)
         self._waveform_rules = WaveformRules(settings, ledger)
         self._health_rules = HealthRules(settings, ledger)
         self._inverters: _Sources = {}
@@ -39,6 +39,9 @@ class EpisodeTracker:
         for source in _restored(snapshot) if snapshot else ():
             sources = self._drives if source.kind == "health" else self._inverters
             sources[source.vehicle, source.unit] = source
+
+    def set_mutes(self, mutes: tuple[Mute, ...]) -> None:
+        self._ledger.mutes = mutes
 
     def observe_window(
         self,
