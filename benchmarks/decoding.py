@@ -18,7 +18,8 @@ import msgspec
 from deploy.provision import fresh_settings, remove
 from deploy.stack import Stack
 from railwatch.connectors.tuning import tune_process
-from railwatch.processors.decoding import ReadingDecoder, decode_chunks
+from railwatch.processors.decoding.readings import ReadingDecoder
+from railwatch.processors.decoding.waveforms import decode_chunks
 from railwatch.processors.mapping.mappers import make_mapper, map_records
 from railwatch.schemas.sources import Source
 from railwatch.schemas.stream import LocalRecord

@@ -10,7 +10,8 @@ from railwatch.connectors.kafka_records import use_in_aiokafka
 from railwatch.connectors.profiles import load_assessors
 from railwatch.connectors.settings_file import load_settings
 from railwatch.connectors.tuning import tune_process
-from railwatch.processors.decoding import ReadingDecoder, decode_chunks
+from railwatch.processors.decoding.readings import ReadingDecoder
+from railwatch.processors.decoding.waveforms import decode_chunks
 
 
 async def read_all():

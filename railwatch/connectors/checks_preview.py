@@ -14,7 +14,8 @@ from railwatch.connectors.checks_scale import (
 )
 from railwatch.connectors.dead_letters import excerpt
 from railwatch.connectors.profiles import load_assessors
-from railwatch.processors.decoding import ReadingDecoder, decode_chunks
+from railwatch.processors.decoding.readings import ReadingDecoder
+from railwatch.processors.decoding.waveforms import decode_chunks
 from railwatch.processors.mapping.mapped import Mapped
 from railwatch.schemas.settings import Settings
 from railwatch.schemas.stream import Chunk, Kind, LocalRecord, ReadingBatch, Record, Rejected

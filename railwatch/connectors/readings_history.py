@@ -15,7 +15,7 @@ from kafka import KafkaConsumer, TopicPartition
 from railwatch.connectors import kafka
 from railwatch.connectors.kafka_history import history_consumer, read_range
 from railwatch.connectors.source_mappers import SourceMappers
-from railwatch.processors.decoding import ReadingDecoder
+from railwatch.processors.decoding.readings import ReadingDecoder
 from railwatch.processors.mapping.mappers import map_records
 from railwatch.schemas.errors import RailwatchError
 from railwatch.schemas.settings import Settings

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from railwatch.processors.decoding import ReadingDecoder, decode_chunks
+from railwatch.processors.decoding.readings import ReadingDecoder
+from railwatch.processors.decoding.waveforms import decode_chunks
 from railwatch.processors.episodes.tracker import EpisodeTracker
 from railwatch.processors.health.windows import ReadingWindows
 from railwatch.processors.models import Models

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from railwatch.connectors.profiles import load_assessors, load_profile
-from railwatch.processors.decoding import ReadingDecoder
+from railwatch.processors.decoding.readings import ReadingDecoder
 from railwatch.processors.health.windows import ReadingWindows
 from railwatch.replay import assess_files
 from railwatch.replay.assess_files_summary import summarise

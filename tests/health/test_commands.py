@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.health_metro import evaluate
 from railwatch.connectors.profiles import load_profile
-from railwatch.processors.decoding import ReadingDecoder
+from railwatch.processors.decoding.readings import ReadingDecoder
 from tests.health.support import RUNNING, START_NS
 
 ALARMS = ("ordinary", "bad", "worse")

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from railwatch.processors.decoding import ReadingDecoder, decode_chunks
+from railwatch.processors.decoding.readings import ReadingDecoder
+from railwatch.processors.decoding.waveforms import decode_chunks
 from railwatch.schemas.errors import RailwatchError
 from railwatch.schemas.stream import NS_PER_MS, NS_PER_S
 from railwatch.simulation.fleet import Fleet

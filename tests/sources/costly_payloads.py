@@ -4,7 +4,8 @@ import gc
 import resource
 from pathlib import Path
 
-from railwatch.processors.decoding import ReadingDecoder, decode_chunks
+from railwatch.processors.decoding.readings import ReadingDecoder
+from railwatch.processors.decoding.waveforms import decode_chunks
 from railwatch.processors.mapping.mappers import make_mapper, map_records
 from railwatch.schemas.message_limits import MAX_MESSAGE_BYTES
 from railwatch.schemas.sources import Source

@@ -5,7 +5,8 @@ import pytest
 
 from railwatch.connectors.checks_scale import doubts_about_readings, doubts_about_waveforms
 from railwatch.connectors.profiles import load_assessors
-from railwatch.processors.decoding import ReadingDecoder, decode_chunks
+from railwatch.processors.decoding.readings import ReadingDecoder
+from railwatch.processors.decoding.waveforms import decode_chunks
 from railwatch.schemas.diagnosis_settings import DiagnosisSettings
 from railwatch.schemas.health_settings import HealthSettings
 from railwatch.simulation.fleet import Fleet

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from railwatch.connectors.influx import Influx
 from railwatch.connectors.line_protocol import string, tags
-from railwatch.processors.decoding import MAX_UNKNOWN_CODES, ReadingDecoder, decode_chunks
+from railwatch.processors.decoding.readings import MAX_UNKNOWN_CODES, ReadingDecoder
+from railwatch.processors.decoding.waveforms import decode_chunks
 from railwatch.schemas.message_limits import MAX_MESSAGE_BYTES, MAX_NESTING, Refusal, check_name
 from railwatch.schemas.messages import encode_reading, encode_waveform
 from railwatch.schemas.times import EARLIEST_NS, LATEST_NS, format_time, parse_time

@@ -18,7 +18,8 @@ from railwatch.connectors import source_mappers
 from railwatch.connectors.influx import Influx
 from railwatch.connectors.settings_file import validated
 from railwatch.connectors.source_mappers import DecoderUnavailable, SourceMappers
-from railwatch.processors.decoding import ReadingDecoder, decode_chunks
+from railwatch.processors.decoding.readings import ReadingDecoder
+from railwatch.processors.decoding.waveforms import decode_chunks
 from railwatch.processors.mapping.formats import parse_telegraf
 from railwatch.processors.mapping.mapped import MAX_FORWARDED_BYTES
 from railwatch.processors.mapping.mappers import make_mapper, map_records

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from railwatch.processors.decoding_payloads import converted
+from railwatch.processors.decoding.payloads import converted
 from railwatch.processors.mapping.paths import MAX_TEXT_LENGTH, Item, as_text, finder
 from railwatch.schemas.message_limits import MAX_SCALE, Refusal
 from railwatch.schemas.messages import Channel, PackedChannel

@@ -12,8 +12,8 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from railwatch.processors.decoding import to_chunk
-from railwatch.processors.decoding_payloads import check_size, converted
+from railwatch.processors.decoding.payloads import check_size, converted
+from railwatch.processors.decoding.waveforms import to_chunk
 from railwatch.processors.mapping.fields import (
     BLANKS,
     as_number,

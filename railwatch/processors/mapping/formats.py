@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from railwatch.processors.decoding_payloads import parse_document
+from railwatch.processors.decoding.payloads import parse_document
 from railwatch.schemas.message_limits import Refusal
 
 MAX_ITEMS = 50_000  # in one record

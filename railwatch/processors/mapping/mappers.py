@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from railwatch.processors.decoding import ReadingDecoder, decode_chunks
+from railwatch.processors.decoding.readings import ReadingDecoder
+from railwatch.processors.decoding.waveforms import decode_chunks
 from railwatch.processors.mapping.foreign import ForeignMapper, ReadingMapper, WaveformMapper
 from railwatch.processors.mapping.formats import PARSERS, Parser
 from railwatch.processors.mapping.mapped import MAX_FORWARDED_BYTES, Mapped, Outgoing, packed

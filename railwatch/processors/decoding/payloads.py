@@ -27,6 +27,15 @@ def check_size(payload: bytes | None) -> bytes:
     return payload
 
 
+def wrong_key(record: Record, vehicle: str) -> Refusal:
+    key = "has no key" if record.key is None else f"has the key {record.key[:40]!r}"
+    return Refusal(
+        "wrong_key",
+        f"a record of vehicle {vehicle[:40]!r} {key}, so the vehicle may span partitions: "
+        "key the topic by vehicle, or list it under [[sources]]",
+    )
+
+
 def is_msgpack(payload: bytes) -> bool:
     """Whether it opens a MessagePack map or array, with a byte that can't open JSON."""
     return 0x80 <= payload[0] <= 0x9F or 0xDC <= payload[0] <= 0xDF
