@@ -27,8 +27,6 @@ _VECTORISED = {"reassoc", "contract", "nsz", "arcp"}
 kernel = _decorator(njit, cache=True, fastmath=_VECTORISED)
 # A step that stayed a call would round one way when just compiled and another from the cache.
 step = _decorator(register_jitable, no_rewrites=True, forceinline=True, fastmath=_VECTORISED)
-# A step that makes and returns no array, and calls none that does, need not count references.
-leaf = _decorator(register_jitable, no_rewrites=True, fastmath=_VECTORISED, _nrt=False)
 
 # Arithmetic as written, for a reading on a limit must land exactly on the edge of its band.
 exact_kernel = _decorator(njit, cache=True)

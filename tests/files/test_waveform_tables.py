@@ -34,6 +34,8 @@ SAVED = {
     "labelled block": '"BlockNumber",1,1\n"TraceName","Va ","Vb "\n"HUnit","s","s"\n'
     '"Time","12:33:56","12:33:56"\n\n' + body("  {t:E}, {a}, {b},"),
     "stamps": "timestamp,Va,Vb\n" + body("2026-03-01T08:00:{t:09.6f}Z,{a},{b}"),
+    "comma and space": "time, Va, Vb\n" + body("2026-03-01T08:00:{t:09.6f}, {a}, {b}"),
+    "month name": "time,Va,Vb\n" + body("14 Mar 2026 08:00:{t:09.6f},{a},{b}"),
     "date and clock": "Date\tTime\tVa\tVb\n" + body("01/02/2026\t8:00:{t:09.6f}\t{a}\t{b}"),
     "epoch seconds": "time,Va,Vb\n" + body("{t:.6f},{a},{b}", range(7 * 10**12, 8 * 10**12)),
     "footer": "Time (s),Va,Vb\n" + PLAIN + ",,\nMean,0.5,0.5\nEnd of data\n",

@@ -180,7 +180,9 @@ class _Clock:
 
     def seconds(self, block: pl.DataFrame, column: int) -> NDArray[np.float64]:
         # Only steps matter, so no date need be understood: midnight is where the clock wraps.
-        of_day = "1970-01-01 " + block[str(column)].str.replace(r"^\S*[-/.]\S*?[ T]+(\d+:)", "$1")
+        of_day = "1970-01-01 " + block[str(column)].str.replace(
+            r"^(?:\S*[-/.]\S*?|.* \d{4})[ T]+(\d+:)", "$1"
+        )
         times_ns = read_times(of_day, block[LINE], self._options).to_numpy()
         if self._origin_ns is None:
             self._origin_ns = int(times_ns[0])

@@ -17,7 +17,11 @@ ROWS_SAMPLED = 40
 Row = list[str]
 
 _NUMBER = re.compile(r"[-+−]?(\d+([.,'\xa0\u202f]\d+)*\.?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_STAMP = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2,4}([ T][\d:.,+\-Z APMUTC]+)?|\d+:\d\d[\d:.,]*")
+_STAMP = re.compile(
+    r"(?:\d{1,4}([-/.])\w{1,3}\1\d{2,4}([ T][\d:.,+\-Z APMUTC]+)?"
+    r"|((\d\d? [A-Za-z]{3,9}|[A-Za-z]{3,9} \d\d?,?) \d{4} )?\d+:\d\d[\d:.,]*)"
+    r"(?<!,)"  # that comma is a separator
+)
 _UNIT = re.compile(
     r"[(\[].*[)\]]|(m|k|u|µ|μ|n|p|\ufffd|milli|micro|nano|kilo)?"
     r"(s|secs?|seconds?|v|volts?|a|amps?|amperes?|g|w|pa|hz)|sequence|pu|%|-|m/s.*|mm/s|°c|units?|",
