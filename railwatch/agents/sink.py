@@ -18,6 +18,7 @@ from railwatch.schemas.settings import Settings
 
 MAX_QUEUED_BYTES = 16 << 20
 MAX_QUEUED_JOBS = 2000
+LINGER_S = 0.1  # a request costs as much as hundreds of points, so results wait for company
 COMPLAINT_INTERVAL_S = 30
 
 log = logging.getLogger(__name__)
@@ -64,6 +65,8 @@ class Sink:
     def run(self) -> None:
         while True:
             jobs = [self._jobs.get()]
+            if not self.full:
+                time.sleep(LINGER_S)
             jobs += [self._jobs.get() for _ in range(self._jobs.qsize())]
             self._store(jobs)
             with self._lock:

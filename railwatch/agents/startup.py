@@ -14,6 +14,7 @@ from railwatch.schemas.settings import Settings
 KEYED_PARTITIONS = 12
 # A fetch waits this long to fill: the price, in delay, of batches that are cheap to process.
 FETCH_WAIT_MS = 250
+PARTITION_FETCH_BYTES = 2 << 20
 
 
 def prepare_servers(settings: Settings, influx: Influx, store: SnapshotStore) -> None:
@@ -55,10 +56,11 @@ def consumer_options(settings: Settings) -> dict[str, Any]:
         # A worker that waits out a long outage must not be put out of the group for it.
         "max_poll_interval_ms": 2_000_000_000,
         "metadata_max_age_ms": 30_000,
-        "fetch_min_bytes": 4 << 20,
+        # Below one partition's share, or a worker with few of them would wait at every fetch.
+        "fetch_min_bytes": PARTITION_FETCH_BYTES * 3 // 4,
         "fetch_max_wait_ms": FETCH_WAIT_MS,
         "fetch_max_bytes": 8 << 20,
-        "max_partition_fetch_bytes": 2 << 20,
+        "max_partition_fetch_bytes": PARTITION_FETCH_BYTES,
         "max_poll_records": 8000,
     }
     if servers.uses_sasl:

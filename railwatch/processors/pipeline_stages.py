@@ -17,7 +17,7 @@ from railwatch.schemas.results import Results
 from railwatch.schemas.stream import Record
 
 # Windows are unpacked a few at a time, so that their samples stay in the processor's cache.
-BLOCK_SAMPLES = 1 << 18
+BLOCK_SAMPLES = 1 << 20
 
 
 class WaveformStage:
