@@ -173,6 +173,11 @@ def _level_fields(level: str) -> str:
     return f"level={string(level)},level_number={LEVEL_NUMBERS.get(level, 0)}i"
 
 
+@lru_cache(maxsize=256)  # most indexes are ideal
+def _index_fields(r: float, excursions: int) -> str:
+    return f"r={r:.6g},excursions={excursions}i"
+
+
 def _health_fields(result: Assessment) -> str:
     score = _finite(result.score)
     # Unlike the lowest score, the highest deficit needs no filter to skip unknown windows.
@@ -198,8 +203,8 @@ def _add_assessment(lines: list[str], result: Assessment, run: str) -> None:
         for part in result.components
     ]
     lines += [
-        f"{_prefix('health_index', 'code', index.code)}{series} "
-        f"value={index.value:.9g},r={index.r:.6g},excursions={index.excursions}i {time}"
+        f"{_prefix('health_index', 'code', index.code)}{series} value={index.value:.9g},"
+        f"{_index_fields(index.r, index.excursions)} {time}"
         for index in result.indexes
         if isfinite(index.value + index.r)
     ]

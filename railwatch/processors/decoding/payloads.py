@@ -126,10 +126,9 @@ class QuickParser:
     def parse(self, records: Iterable[Record]) -> Iterator[Any]:
         """One entry a record: None where only the slow way can tell what it is."""
         for record in records:
-            payload, message = record.value, None
-            if payload and len(payload) <= MAX_MESSAGE_BYTES:
-                try:  # noqa: SIM105, as `suppress` would cost as much as the parsing
-                    message = self._by_first_byte[payload[0]](payload)
-                except (ValueError, OverflowError):
-                    pass
-            yield message
+            payload: Any = record.value
+            try:
+                fits = len(payload) <= MAX_MESSAGE_BYTES
+                yield self._by_first_byte[payload[0]](payload) if fits else None
+            except (ValueError, OverflowError, TypeError, IndexError):  # the last two: no value
+                yield None

@@ -1,7 +1,7 @@
 """Reading messages to columns."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, compress, starmap
 from math import nan
 from operator import itemgetter
@@ -86,7 +86,7 @@ class ReadingDecoder:
                 if record.key != vehicles[row].encode():
                     faults.note(row, wrong_key(record, vehicles[row]))
 
-        offsets = np.array([record.offset for record in records], np.int64)
+        offsets = _offsets(records)
         if faults:
             good = np.ones(len(records), bool)
             good[list(faults)] = False
@@ -111,14 +111,18 @@ class ReadingDecoder:
 
     def _values(self, rows: list[Any], faults: _Faults) -> np.ndarray:
         width = len(self.codes)
-        cells = list(map(astuple, rows))
-        if self._rows_are_wider:
-            cells = list(map(itemgetter(slice(width)), cells))
+
+        def cells() -> Iterator[tuple[Any, ...]]:
+            whole = map(astuple, rows)
+            return map(itemgetter(slice(width)), whole) if self._rows_are_wider else whole
+
         try:
-            values = np.frombuffer(bytearray().join(starmap(self._pack_row, cells)))
+            values = np.frombuffer(bytearray().join(starmap(self._pack_row, cells())))
         except struct.error:  # a null, which NumPy turns into NaN at half the speed
-            values = np.fromiter(chain.from_iterable(cells), np.float64, len(rows) * width)
+            values = np.fromiter(chain.from_iterable(cells()), np.float64, len(rows) * width)
         values = values.reshape(len(rows), width)
+        if -MAX_READING <= values.min(initial=0) and values.max(initial=0) <= MAX_READING:
+            return values  # with no NaN either, which would have failed the comparison
         peaks = np.fmax.reduce(np.abs(values), axis=1, initial=-1.0)  # fmax skips NaN
         for row in np.flatnonzero((peaks < 0) | (peaks > MAX_READING)).tolist():
             if peaks[row] < 0:
@@ -128,6 +132,12 @@ class ReadingDecoder:
                 code = self.codes[np.nanargmax(np.abs(values[row]))]
                 faults.note(row, Refusal("bad_value", f"{code} is beyond ±{MAX_READING:g}"))
         return values
+
+
+def _offsets(records: Sequence[Record]) -> np.ndarray:
+    if records and records[-1].offset - records[0].offset == len(records) - 1:
+        return np.arange(records[0].offset, records[-1].offset + 1)
+    return np.array([record.offset for record in records], np.int64)
 
 
 def _check_names(names: list[str], role: str, distinct: set[str], faults: _Faults) -> None:
@@ -144,17 +154,18 @@ def _check_names(names: list[str], role: str, distinct: set[str], faults: _Fault
 
 
 def _times_ns(times: list[Any], records: Sequence[Record], faults: _Faults) -> np.ndarray:
-    for row in [row for row, time in enumerate(times) if type(time) is not int]:
+    all_numbers = set(map(type, times)) == {int}
+    for row in () if all_numbers else [r for r, time in enumerate(times) if type(time) is not int]:
         try:
             times[row] = parse_time(times[row])
         except Refusal as refusal:
             faults.note(row, refusal)
             times[row] = 0
     try:
-        times_ns = np.array(times, np.int64)
+        times_ns = np.fromiter(times, np.int64, len(times))
     except OverflowError:
         times_ns = np.array([min(max(time, 0), LATEST_NS + 1) for time in times], np.int64)
-    stamps_ms = np.array([record.timestamp or 0 for record in records], np.int64)
+    stamps_ms = np.fromiter([one.timestamp or 0 for one in records], np.int64, len(records))
     # A sieve only: `check_time` has the last word.
     doubtful = (times_ns < EARLIEST_NS) | (times_ns > LATEST_NS)
     doubtful |= (times_ns - MAX_AHEAD_NS) // NS_PER_MS >= stamps_ms
