@@ -19,14 +19,14 @@ from railwatch.schemas.stream import NS_PER_S, Kind
 from railwatch.simulation.fleet import Fleet, Message
 
 PARTITIONS = 6
-PATIENCE_S = 300
+PATIENCE_S = 1200
 RAILWATCH = (sys.executable, "-m", "railwatch")
 WORKER = (*RAILWATCH, "worker")
 ROOT = Path(__file__).parent.parent
 
 _FLEET = Fleet(vehicles=300, faulty_share=0.05, tunnels=False)
-WAVEFORMS = replace(_FLEET, kinds=["waveforms"], duration_s=300, chunk_s=0.25)
-READINGS = replace(_FLEET, kinds=["readings"], duration_s=10_800)
+WAVEFORMS = replace(_FLEET, kinds=["waveforms"], duration_s=720, chunk_s=0.25)
+READINGS = replace(_FLEET, kinds=["readings"], duration_s=28_800)
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from deploy.stack import Stack
 
 # Rounding differs between the implementations, so a window on a limit may fall either way.
 LEAST_AGREEMENT = 0.995
-# Idiomatic Faust gets this share of the log, or it alone would take half an hour.
-FAUST_SHARE = 0.2
+# Idiomatic Faust gets this share of the log, or it alone would take an hour.
+FAUST_SHARE = 1 / 30
 
 
 def systems(kind, peers_python):

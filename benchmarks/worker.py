@@ -35,8 +35,9 @@ from railwatch.schemas.stream import NS_PER_S
 from railwatch.simulation.fleet import Message
 
 CASES = {
-    "waveforms-300": WAVEFORMS,
+    "waveforms-300": replace(WAVEFORMS, duration_s=300),
     "waveforms-3000": replace(WAVEFORMS, vehicles=3000, duration_s=30),
+    "readings-300": replace(READINGS, duration_s=10_800),
     "readings-3000": replace(READINGS, vehicles=3000, duration_s=1080),
     "json": replace(WAVEFORMS, vehicles=100, duration_s=60, encoding="json"),
     "tiny-chunks": replace(WAVEFORMS, vehicles=100, duration_s=60, chunk_s=1 / 128),

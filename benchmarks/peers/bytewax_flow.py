@@ -13,7 +13,7 @@ from bytewax.run import cli_main
 from benchmarks.peers import jobs
 from railwatch.connectors.tuning import tune_process
 
-BATCH_RECORDS = {"waveforms": 1000, "readings": 10_000}[jobs.KIND]  # the quickest of those tried
+BATCH_RECORDS = {"waveforms": 4000, "readings": 2000}[jobs.KIND]  # the quickest of three tried
 
 
 class _Writer(StatelessSinkPartition):

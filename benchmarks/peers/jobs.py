@@ -93,7 +93,7 @@ class Waveforms:
 
 
 class Readings:
-    """A value is (time_ns, 16 packed doubles), which is the cheapest form to keep in state."""
+    """A value is (time_ns, the time and 16 indexes as packed doubles): the cheapest to keep."""
 
     window_ms, grace_ms = 60_000, 10_000
 
@@ -104,17 +104,18 @@ class Readings:
         values = msgspec.defstruct("Values", [(code, float, np.nan) for code in health.CODES])
         reading = msgspec.defstruct("Reading", [("time", int), ("values", values)], gc=False)
         self._decode = msgspec.json.Decoder(reading).decode
-        self._pack = struct.Struct(f"{len(health.CODES)}d").pack
+        self._pack = struct.Struct(f"{1 + len(health.CODES)}d").pack
 
     def decode(self, payload):
         reading = self._decode(payload)
-        return reading.time, self._pack(*msgspec.structs.astuple(reading.values))
+        return reading.time, self._pack(reading.time, *msgspec.structs.astuple(reading.values))
 
     def score(self, windows):
         tables = []
         for vehicle, start_ns, values in windows:
-            packed = b"".join([row for _, row in sorted(values, key=itemgetter(0))])
-            tables.append((vehicle, start_ns, np.frombuffer(packed).reshape(len(values), -1)))
+            packed = b"".join([row for _, row in values])
+            rows = np.frombuffer(packed).reshape(-1, 1 + len(self._model.CODES))
+            tables.append((vehicle, start_ns, rows[rows[:, 0].argsort(), 1:]))
         return [line for lines in self._model.assess(tables, self._memory) for line in lines]
 
 

@@ -40,7 +40,12 @@ topic = app.topic(
     value_deserializer=Decoder(),
     timestamp_extractor=lambda value, *_: value[0] // 10**6,
 )
-windows = app.dataframe(topic).tumbling_window(job.window_ms, job.grace_ms).collect().final()
-windows.sink(ScoringSink())
+windows = app.dataframe(topic).tumbling_window(job.window_ms, job.grace_ms)
+if jobs.KIND == "readings":
+    # Quicker than `collect`, which stores every value under a key of its own.
+    windows = windows.reduce(lambda held, new: [(0, held[0][1] + new[1])], lambda new: [new])
+else:
+    windows = windows.collect()
+windows.final().sink(ScoringSink())
 tune_process()
 app.run()

@@ -16,7 +16,7 @@ from railwatch.schemas.diagnosis import Diagnosis
 from railwatch.schemas.results import Results
 from railwatch.schemas.stream import Record
 
-# Windows are unpacked a few at a time, so that their samples stay in the processor's cache.
+# Windows are unpacked a few at a time, so that a backlog's samples take little memory.
 BLOCK_SAMPLES = 1 << 20
 
 
