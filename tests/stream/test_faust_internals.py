@@ -17,6 +17,7 @@ OVERRIDES = {
         "on_partitions_assigned",
         "_fetch_records",
         "_commit",
+        "_gather_remaining_tasks",
     ],
     faust_driver.BatchConsumer: [
         "_new_consumer_thread",

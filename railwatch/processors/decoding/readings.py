@@ -121,7 +121,7 @@ class ReadingDecoder:
         except struct.error:  # a null, which NumPy turns into NaN at half the speed
             values = np.fromiter(chain.from_iterable(cells()), np.float64, len(rows) * width)
         values = values.reshape(len(rows), width)
-        if -MAX_READING <= values.min(initial=0) and values.max(initial=0) <= MAX_READING:
+        if values.min(initial=0) >= -MAX_READING and values.max(initial=0) <= MAX_READING:
             return values  # with no NaN either, which would have failed the comparison
         peaks = np.fmax.reduce(np.abs(values), axis=1, initial=-1.0)  # fmax skips NaN
         for row in np.flatnonzero((peaks < 0) | (peaks > MAX_READING)).tolist():
