@@ -25,8 +25,8 @@ WORKER = (*RAILWATCH, "worker")
 ROOT = Path(__file__).parent.parent
 
 _FLEET = Fleet(vehicles=300, faulty_share=0.05, tunnels=False)
-WAVEFORMS = replace(_FLEET, kinds=["waveforms"], duration_s=720, chunk_s=0.25)
-READINGS = replace(_FLEET, kinds=["readings"], duration_s=28_800)
+WAVEFORMS = replace(_FLEET, kinds=["waveforms"], duration_s=660, chunk_s=0.25)
+READINGS = replace(_FLEET, kinds=["readings"], duration_s=21_600)
 
 
 @dataclass(frozen=True)
@@ -160,7 +160,7 @@ def _has_ended(process: subprocess.Popen[bytes]) -> bool:
 def peak_mb(pid: int) -> float:
     """Unlike rusage's figure, this leaves out the parent's memory at the time of the fork."""
     found = Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2]
-    return int(found.split()[0]) / 1024 if found else float("nan")
+    return int(found.split()[0]) / 1024 if found else 0.0
 
 
 def _end(process: subprocess.Popen[bytes]) -> tuple[float, float]:

@@ -44,7 +44,8 @@ def compare(load, commands, runs):
             print(*key, f"{costs[key][-1].cpu_s:.1f} CPU-s", file=sys.stderr, flush=True)
     ours = costs[load.kind, "railwatch"][0].verdicts
     for (job, system), found in costs.items():
-        extras = {"peak_mb": round(max(cost.peak_mb for cost in found)), "size": load.size}
+        # A process that has ended by itself no longer shows its memory.
+        extras = {"size": load.size, "peak_mb": round(max(cost.peak_mb for cost in found)) or None}
         if system != "fetch_and_decode":
             same = min(len(cost.verdicts.items() & ours.items()) for cost in found)
             extras["same_verdicts"] = same / len(ours)
@@ -61,9 +62,10 @@ def stream_rows(stack, fleet, peers_python, runs):
     [kind] = fleet.kinds
     with workload(stack, fleet) as load:
         yield from compare(load, systems(kind, peers_python), runs)
+    short_s = max(fleet.duration_s * FAUST_SHARE, 5 * load.window_s)
     faust = (sys.executable, "-m", "benchmarks.peers.on_idiomatic_faust", "worker")
     commands = {(kind, "railwatch"): WORKER, (kind, "idiomatic_faust"): faust}
-    with workload(stack, replace(fleet, duration_s=fleet.duration_s * FAUST_SHARE)) as load:
+    with workload(stack, replace(fleet, duration_s=short_s)) as load:
         yield [*compare(load, commands, runs)][1]
 
 
@@ -72,12 +74,14 @@ def main():
     parser.add_argument("--peers-python", type=Path, default=Path(".venv-peers/bin/python"))
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--output", type=Path, default=Path("build/bench.json"))
+    parser.add_argument("--share", type=float, default=1, help="of the logs, for a quick look")
     options = parser.parse_args()
 
     trials = [band_energies.rates() for _ in range(options.runs)]
     rows = [row("band_energies", name, [trial[name] for trial in trials]) for name in trials[0]]
     with tempfile.TemporaryDirectory() as folder, Stack(Path(folder)) as stack:
         for fleet in (WAVEFORMS, READINGS):
+            fleet = replace(fleet, duration_s=fleet.duration_s * options.share)
             rows += stream_rows(stack, fleet, options.peers_python.absolute(), options.runs)
     live = next(one for one in rows if (one["job"], one["system"]) == ("waveforms", "railwatch"))
     rows.append(live | {"job": "backfill", "system": "live_worker"})

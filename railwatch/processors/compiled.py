@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import njit
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,3 +31,18 @@ step = _decorator(register_jitable, no_rewrites=True, forceinline=True, fastmath
 # Arithmetic as written, for a reading on a limit must land exactly on the edge of its band.
 exact_kernel = _decorator(njit, cache=True)
 exact_step = _decorator(register_jitable)
+
+
+@intrinsic
+def borrowed(_: Any, array: Any) -> Any:
+    """A kernel's own argument, as a view that counts no references: its caller keeps it alive.
+
+    Every slice of a counted array costs two atomic operations.
+    """
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        view = context.make_array(array)(context, builder, arguments[0])
+        view.meminfo = view.meminfo.type(None)
+        return view._getvalue()
+
+    return array(array), generate

@@ -27,7 +27,8 @@ from railwatch.schemas.messages import PackedChannel, WaveformMessage
 from railwatch.schemas.stream import Chunk, Record, Rejected
 from railwatch.schemas.times import check_time, parse_time
 
-_Channel: Any = widened(PackedChannel, ()) | list[float] | bytes
+# The samples stay in the record: they are copied once, when their window is whole.
+_Channel: Any = widened(PackedChannel, (), data=memoryview) | list[float] | bytes
 _WAVEFORMS = QuickParser(
     WaveformMessage,
     channels=Annotated[dict[str, _Channel], msgspec.Meta(min_length=1, max_length=MAX_CHANNELS)],

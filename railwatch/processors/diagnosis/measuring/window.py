@@ -6,7 +6,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from railwatch.processors.compiled import kernel, step
+from railwatch.processors.compiled import borrowed, kernel, step
 from railwatch.processors.diagnosis import wavelet_packet
 from railwatch.processors.diagnosis.measuring import layout as at
 from railwatch.processors.diagnosis.measuring.arrays import (
@@ -39,7 +39,9 @@ def measure(
         np.zeros(count, np.int64),
     )
     channels, samples = windows.shape[1:]
-    scratch = np.empty((channels + 5, samples), np.float32)
+    spare = np.empty((channels + 5) * samples + 16, np.float32)
+    first = -spare.ctypes.data % 64 // 4  # a vector load that spans two cache lines takes two
+    scratch = spare[first : first - 16].reshape(channels + 5, samples)
     _compiled(
         np.require(windows, np.float32, ["C", "W", "A"]),  # any other layout would be compiled anew
         float(rate_hz),
@@ -47,6 +49,7 @@ def measure(
         float(nominal_hz),
         limits,
         scratch,
+        packet_scratch(samples, 3),
         np.empty(samples, np.uint8),
         np.zeros((channels, int(3 * samples * nominal_hz / rate_hz) + 4)),
         *found,
@@ -61,6 +64,7 @@ def _measure(
     nominal_hz: float,
     limit_values: Values,
     scratch: Samples,
+    packet: Samples,
     bins: NDArray[np.uint8],
     excess: Values,
     all_sizes: Values,
@@ -69,14 +73,23 @@ def _measure(
     bands: Values,
     states: NDArray[np.int64],
 ) -> None:
-    v = limit_values
+    scratch, bins, excess, bands = (
+        borrowed(scratch),
+        borrowed(bins),
+        borrowed(excess),
+        borrowed(bands),
+    )
+    windows, packet, v = borrowed(windows), borrowed(packet), limit_values
     limits = Limits(v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8])
     channels, samples = windows.shape[1], windows.shape[2]
     carrier, spare, x = scratch[:3], scratch[3:5], scratch[5:]
-    packet = packet_scratch(samples, 3)
     half_cycle, per_ms = rate_hz / nominal_hz / 2, rate_hz / 1000
     for w in range(len(windows)):
-        sizes, places, readings = all_sizes[w], all_places[w], all_readings[w]
+        sizes, places, readings = (
+            borrowed(all_sizes)[w],
+            borrowed(all_places)[w],
+            borrowed(all_readings)[w],
+        )
         unit_v, top = _per_unit(windows[w], nominal_v * np.sqrt(2.0), x)
         readings[at.RMS_V] = 0.0
         for c in range(channels):
