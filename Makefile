@@ -4,7 +4,8 @@ PEERS := .venv-peers
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # Numba compiles once for each installation. Better now than in the first command.
-COMPILE := $(BIN)/python -c 'from railwatch.connectors.models import Settings, load_models; load_models(Settings())'
+COMPILE := $(BIN)/python -c 'from railwatch.connectors.models import Settings, load_models; load_models(Settings())' \
+	&& $(BIN)/python -m compileall -q railwatch
 
 .PHONY: help setup demo test lint stack-up stack-down chaos bench constraints server-programs
 

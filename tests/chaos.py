@@ -138,7 +138,7 @@ class Chaos:
                 print(f"fault {number}: {fault}, after {self.sent.total():,} records", flush=True)
                 getattr(self, fault)()
                 for worker in self.workers:
-                    assert worker.poll() is None, worker.log
+                    assert worker.poll() is None, f"{worker.log}status {worker.returncode}"
             self.pace = 0, 2, 2
             producer.join()
             wait_until_committed(self.settings, *self.workers, timeout_s=900)
@@ -184,7 +184,9 @@ class Chaos:
         rebalances = other.log.count("reading ")
         wait_for(lambda: other.log.count("reading ") > rebalances, other)
         time.sleep(self.scale.pause_s)
+        joins = frozen.log.count("reading ")
         frozen.send_signal(signal.SIGCONT)
+        wait_for(lambda: frozen.log.count("reading ") > joins, frozen)
 
     def influxdb_down(self):
         """A worker dies in the midst of it, with results in hand."""

@@ -73,7 +73,7 @@ def wait_for(condition, *workers, timeout_s=120):
     deadline = time.monotonic() + timeout_s
     while not (outcome := condition()):
         for worker in workers:
-            assert worker.poll() is None, worker.log
+            assert worker.poll() is None, f"{worker.log}status {worker.returncode}"
         assert time.monotonic() < deadline, [worker.log for worker in workers]
         time.sleep(0.2)
     return outcome

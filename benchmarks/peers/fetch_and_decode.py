@@ -1,8 +1,8 @@
 """The limit of any system: the worker's fetching and decoding, with nothing done after it."""
 
+import asyncio
 from pathlib import Path
 
-import uvloop
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from railwatch.agents.startup import consumer_options
@@ -33,4 +33,4 @@ async def read_all():
     Path("done").touch()
 
 
-uvloop.run(read_all())
+asyncio.run(read_all())

@@ -66,6 +66,9 @@ class _Thread(driver.AIOKafkaConsumerThread):
     async def _gather_remaining_tasks(self) -> None:
         """Would cancel every task of the loop."""
 
+    async def _keepalive2(self) -> None:
+        """Would take any pause of the process for a stuck thread."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
         # Where the next batch of each partition starts. Partitions wait, paused, for a seek.

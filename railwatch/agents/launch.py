@@ -5,8 +5,6 @@ import logging
 import os
 import signal
 
-import uvloop
-
 from railwatch.agents.faust_app import RailwatchApp
 from railwatch.agents.threads import fatal_on_error
 from railwatch.schemas.settings import Settings
@@ -22,7 +20,7 @@ def run_worker(settings: Settings) -> None:
     # These log each retry during an outage; the worker reports it once, in its own words.
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     with fatal_on_error():
-        uvloop.run(_serve(settings))
+        asyncio.run(_serve(settings))
 
 
 async def _serve(settings: Settings) -> None:

@@ -17,6 +17,7 @@ OVERRIDES = {
         "on_partitions_assigned",
         "_fetch_records",
         "_commit",
+        "_keepalive2",
         "_gather_remaining_tasks",
     ],
     faust_driver.BatchConsumer: [
