@@ -14,8 +14,8 @@ from deploy.stack import Stack
 
 # Rounding differs between the implementations, so a window on a limit may fall either way.
 LEAST_AGREEMENT = 0.995
-# Idiomatic Faust gets this share of the log, or it alone would take an hour.
-FAUST_SHARE = 1 / 30
+# Idiomatic Faust gets a shorter log, or it alone would take an hour.
+FAUST_S = {"waveforms": 60, "readings": 600}
 
 
 def systems(kind, peers_python):
@@ -62,10 +62,9 @@ def stream_rows(stack, fleet, peers_python, runs):
     [kind] = fleet.kinds
     with workload(stack, fleet) as load:
         yield from compare(load, systems(kind, peers_python), runs)
-    short_s = max(fleet.duration_s * FAUST_SHARE, 5 * load.window_s)
     faust = (sys.executable, "-m", "benchmarks.peers.on_idiomatic_faust", "worker")
     commands = {(kind, "railwatch"): WORKER, (kind, "idiomatic_faust"): faust}
-    with workload(stack, replace(fleet, duration_s=short_s)) as load:
+    with workload(stack, replace(fleet, duration_s=FAUST_S[kind])) as load:
         yield [*compare(load, commands, runs)][1]
 
 
@@ -74,14 +73,12 @@ def main():
     parser.add_argument("--peers-python", type=Path, default=Path(".venv-peers/bin/python"))
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--output", type=Path, default=Path("build/bench.json"))
-    parser.add_argument("--share", type=float, default=1, help="of the logs, for a quick look")
     options = parser.parse_args()
 
     trials = [band_energies.rates() for _ in range(options.runs)]
     rows = [row("band_energies", name, [trial[name] for trial in trials]) for name in trials[0]]
     with tempfile.TemporaryDirectory() as folder, Stack(Path(folder)) as stack:
         for fleet in (WAVEFORMS, READINGS):
-            fleet = replace(fleet, duration_s=fleet.duration_s * options.share)
             rows += stream_rows(stack, fleet, options.peers_python.absolute(), options.runs)
     live = next(one for one in rows if (one["job"], one["system"]) == ("waveforms", "railwatch"))
     rows.append(live | {"job": "backfill", "system": "live_worker"})

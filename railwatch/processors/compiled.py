@@ -33,8 +33,7 @@ exact_kernel = _decorator(njit, cache=True)
 exact_step = _decorator(register_jitable)
 
 
-@intrinsic
-def borrowed(_: Any, array: Any) -> Any:
+def _borrow(_: Any, array: Any) -> Any:
     """A kernel's own argument, as a view that counts no references: its caller keeps it alive.
 
     Every slice of a counted array costs two atomic operations.
@@ -46,3 +45,6 @@ def borrowed(_: Any, array: Any) -> Any:
         return view._getvalue()
 
     return array(array), generate
+
+
+borrowed: Callable[[Any], Any] = cast(Any, intrinsic(_borrow))
