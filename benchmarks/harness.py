@@ -26,7 +26,7 @@ ROOT = Path(__file__).parent.parent
 
 _FLEET = Fleet(vehicles=300, faulty_share=0.05, tunnels=False)
 WAVEFORMS = replace(_FLEET, kinds=["waveforms"], duration_s=600, chunk_s=0.25)
-READINGS = replace(_FLEET, kinds=["readings"], duration_s=18_000)
+READINGS = replace(_FLEET, kinds=["readings"], duration_s=21_600)
 
 
 @dataclass(frozen=True)

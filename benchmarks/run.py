@@ -14,8 +14,12 @@ from deploy.stack import Stack
 
 # Rounding differs between the implementations, so a window on a limit may fall either way.
 LEAST_AGREEMENT = 0.995
-# Idiomatic Faust gets a shorter log, or it alone would take an hour.
-FAUST_S = {"waveforms": 60, "readings": 600}
+# Systems far behind the faster peer get a shorter log of the same fleet, or would take hours.
+SHORTER_S = {
+    ("waveforms", "idiomatic_faust"): 40,
+    ("readings", "idiomatic_faust"): 360,
+    ("readings", "quixstreams"): 3600,
+}
 
 
 def systems(kind, peers_python):
@@ -28,6 +32,7 @@ def systems(kind, peers_python):
         (kind, "bytewax"): peer("on_bytewax"),
         (kind, "bytewax_with_railwatch_processors"): peer("on_bytewax_with_railwatch"),
         (kind, "fetch_and_decode"): peer("fetch_and_decode", sys.executable),
+        (kind, "idiomatic_faust"): (*peer("on_idiomatic_faust", sys.executable), "worker"),
     }
     if kind == "waveforms":
         whole_log = "--from", "2000-01-01", "--state-dir", "state"
@@ -42,7 +47,7 @@ def compare(load, commands, runs):
         for key, command in commands.items():
             costs[key].append(measure(command, load))
             print(*key, f"{costs[key][-1].cpu_s:.1f} CPU-s", file=sys.stderr, flush=True)
-    ours = costs[load.kind, "railwatch"][0].verdicts
+    ours = (costs.get((load.kind, "railwatch")) or [measure(WORKER, load)])[0].verdicts
     for (job, system), found in costs.items():
         # A process that has ended by itself no longer shows its memory.
         extras = {"size": load.size, "peak_mb": round(max(cost.peak_mb for cost in found)) or None}
@@ -60,12 +65,12 @@ def row(job, system, rates, **extras):
 
 def stream_rows(stack, fleet, peers_python, runs):
     [kind] = fleet.kinds
+    commands = systems(kind, peers_python)
+    for key in [key for key in commands if key in SHORTER_S]:
+        with workload(stack, replace(fleet, duration_s=SHORTER_S[key])) as load:
+            yield from compare(load, {key: commands.pop(key)}, runs)
     with workload(stack, fleet) as load:
-        yield from compare(load, systems(kind, peers_python), runs)
-    faust = (sys.executable, "-m", "benchmarks.peers.on_idiomatic_faust", "worker")
-    commands = {(kind, "railwatch"): WORKER, (kind, "idiomatic_faust"): faust}
-    with workload(stack, replace(fleet, duration_s=FAUST_S[kind])) as load:
-        yield [*compare(load, commands, runs)][1]
+        yield from compare(load, commands, runs)
 
 
 def main():
