@@ -70,7 +70,7 @@ def mapped(stack: Stack) -> None:
         report("mapped", replace(load, settings=settings))
 
 
-def live(stack: Stack, seconds: int = 40) -> None:
+def live(stack: Stack, seconds: int = 45) -> None:
     """300 inverters in real time. Delay runs from Kafka's ack of a window's last chunk."""
     empty = workload(stack, WAVEFORMS, lambda messages: ())
     with empty as load, fresh_run(load) as (run, folder), Influx(run.settings.influxdb) as influx:
@@ -78,15 +78,17 @@ def live(stack: Stack, seconds: int = 40) -> None:
         try:
             while "reading " not in (folder / "log").read_text():
                 time.sleep(0.2)
-            start_ns = (time.time_ns() // NS_PER_S + 1) * NS_PER_S
-            fleet = replace(WAVEFORMS, duration_s=seconds, start_ns=start_ns)
+            fleet, start_ns = replace(WAVEFORMS, duration_s=seconds), WAVEFORMS.start_ns
             messages, acked, stored = list(fleet.messages()), {}, {}
             producer = threading.Thread(target=_produce, args=(run, messages, start_ns, acked))
             producer.start()
-            while len(acked) < 3 * fleet.vehicles:  # past the first calls of compiled code
+            second = 12  # by when every vehicle has powered up
+            while not any(key[1] == second - 1 for key in list(acked)):
                 time.sleep(0.05)
-            began, cpu_s, second = time.time(), _cpu_s(worker.pid), 3
+            began, cpu_s = time.time(), _cpu_s(worker.pid)
             while second < seconds:
+                if time.time() - began > 3 * seconds:
+                    raise RuntimeError(f"second {second} never reached InfluxDB whole")
                 time_ns = start_ns + second * NS_PER_S
                 rows = influx.query(f"SELECT vehicle, label FROM diagnosis WHERE time = {time_ns}")
                 for row in rows:
