@@ -1,7 +1,6 @@
 """The Faust app: a thin agent for each kind of record, and the worker's life cycle."""
 
 import asyncio
-import faulthandler
 import logging
 from typing import Any
 
@@ -54,7 +53,6 @@ class RailwatchApp(BatchApp):
 
     async def on_first_start(self) -> None:
         """Also replaces Faust's, which would make a folder for tables that we don't have."""
-        faulthandler.enable()  # a crash in compiled code would otherwise leave no word
         logging.getLogger("railwatch").setLevel(logging.INFO)
         settings, metrics = self._settings, Metrics()
         with fatal_on_error():

@@ -1,6 +1,7 @@
 """Runs the app without Faust's own command line, banner and spinner."""
 
 import asyncio
+import faulthandler
 import logging
 import os
 import signal
@@ -19,6 +20,7 @@ def run_worker(settings: Settings) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.ERROR)
     # These log each retry during an outage; the worker reports it once, in its own words.
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    faulthandler.enable()  # a crash in compiled code would otherwise leave no word
     with fatal_on_error():
         asyncio.run(_serve(settings))
 
